@@ -1,0 +1,106 @@
+"""What the layers hand one another: log entries, facts, summaries and recalled text."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ctxmode.messages import Message, role_of, text_of
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A message at its place in the log. Positions count from 0 and may have gaps."""
+
+    position: int
+    message: Message
+    time: str
+    task: str = ""
+    tokens: int = 0
+
+    @property
+    def role(self) -> str:
+        return role_of(self.message)
+
+    @property
+    def text(self) -> str:
+        return text_of(self.message)
+
+
+FactKind = Literal["pin", "rule", "preference", "value", "entity", "state", "retire"]
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    """Something to remember, with the words it came from.
+
+    Facts are stored as events and never rewritten. Reading them in order tells which are current,
+    so taking back a message also brings back whatever that message had superseded.
+    """
+
+    key: str
+    value: str
+    kind: FactKind
+    source: str = ""
+    """Who or what stated it: pin, user, assistant, state, model or ner."""
+    quote: str = ""
+    position: int | None = None
+    """Where the quote is in the log. A pin has no position."""
+    time: str = ""
+    task: str | None = None
+    """The task scope it belongs to, or None where it holds in all of them."""
+    expires: str | None = None
+    session: str = ""
+    superseded_by: "Fact | None" = field(default=None, repr=False, compare=False)
+    """Set on facts read as history."""
+
+
+SummaryOrigin = Literal["extractive", "pending", "model", "repaired", "fallback"]
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """A summary of one task's entries from `start` up to, and not including, `end`.
+
+    Code writes every summary first. It is `pending` while a model has yet to improve it, and a
+    `fallback` when the model failed to.
+    """
+
+    level: int
+    start: int
+    end: int
+    fields: dict[str, list[str]]
+    task: str = ""
+    first_time: str = ""
+    last_time: str = ""
+    origin: SummaryOrigin = "extractive"
+    note: str = ""
+    """Why the model's version was repaired or refused."""
+
+    @property
+    def text(self) -> str:
+        return "\n".join(item for items in self.fields.values() for item in items)
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    """A passage of an earlier message, word for word."""
+
+    text: str
+    score: float
+    session: str
+    position: int
+    role: str
+    time: str
+    name: str | None = None
+    offset: int = 0
+    """Where the passage starts in the message."""
+    outdated: bool = False
+    """It states a value or rule that was changed later."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reference:
+    """A document from the application's own retriever."""
+
+    text: str
+    source: str = ""
+    score: float | None = None

@@ -1,0 +1,1 @@
+"""Reading plain text: sentences, search terms and identifiers."""
