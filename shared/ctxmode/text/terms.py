@@ -40,3 +40,7 @@ def terms(text: str) -> list[str]:
 def squash(text: str) -> str:
     """The text without case, spaces or punctuation, for comparing word for word."""
     return _NOT_WORD.sub("", unicodedata.normalize("NFKC", text).casefold())
+
+
+def is_stop_word(word: str) -> bool:
+    return word in _STOP

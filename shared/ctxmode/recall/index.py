@@ -1,0 +1,142 @@
+"""One session's searchable state in memory, built from the blobs stored with its log."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from functools import lru_cache
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from ctxmode.recall.arrays import Array, Table, runs
+from ctxmode.recall.passages import FIELDS, KEYWORDS
+from ctxmode.recall.postings import Postings
+from ctxmode.recall.vectors import Vectors
+
+POSITION, ROLE, NAME, TASK, INTENT, DAY, MINUTE, FIRST, COUNT, WORD, EMBEDDED = range(11)
+"""The columns of a message. It has COUNT passages from FIRST on, and keywords from WORD on."""
+MESSAGE = FIELDS
+"""The column that follows a passage's stored fields: its row among the messages."""
+
+USER, ASSISTANT, TOOL = range(3)
+_ROLES = {"user": USER, "assistant": ASSISTANT}
+_BATCH = 10_000
+
+
+class IndexRow(NamedTuple):
+    position: int
+    role: str
+    name: str | None
+    time: str
+    task: str
+    blob: bytes
+    intent: str | None = None
+
+
+class Index:
+    """Holds no text. The caller keeps writers and readers of one index apart."""
+
+    def __init__(self, session: str) -> None:
+        self.session = session
+        self.messages = Table(EMBEDDED + 1)
+        self.passages = Table(MESSAGE + 1)
+        self.words = Table(1, np.uint32)
+        self.postings = Postings()
+        self.vectors: Vectors | None = None
+        self.names: dict[str, int] = {"": 0}
+        self.labels: dict[str, int] = {"": 0}
+        """Numbers for tasks and intents."""
+
+    @property
+    def weight(self) -> int:
+        """About how many bytes it takes."""
+        parts = (self.messages, self.passages, self.words, self.postings, self.vectors)
+        return 2000 + sum(part.weight for part in parts if part is not None)
+
+    def extend(self, rows: Iterable[IndexRow]) -> None:
+        """Add messages that come after all those already here."""
+        # A blob of eight bytes has no passages: such a message is nobody's neighbour.
+        remaining = (row for row in rows if len(row[5]) > 8)
+        while batch := list(islice(remaining, _BATCH)):
+            self._append(batch)
+
+    def _append(self, rows: Sequence[IndexRow]) -> None:
+        names, labels = self.names, self.labels
+        details = [
+            (
+                position,
+                _ROLES.get(role, TOOL),
+                names.setdefault(name or "", len(names)) if role in _ROLES else 0,
+                labels.setdefault(task or "", len(labels)),
+                labels.setdefault(intent or "", len(labels)),
+                *wall_clock(time),
+            )
+            for position, role, name, time, task, _, intent in rows
+        ]
+        stored = np.frombuffer(b"".join([row[5] for row in rows]), "<u4")
+        sizes = np.array([len(row[5]) // 4 for row in rows])
+        starts = sizes.cumsum() - sizes
+        counts = stored[starts + 1].astype(np.int64)
+        header = 2 + counts * FIELDS
+        fields = stored[runs(starts + 2, header - 2)].reshape(-1, FIELDS)
+        lengths = sizes - header
+        words = stored[runs(starts + header, lengths)]
+
+        row, passage, word = len(self.messages), len(self.passages), len(self.words)
+        messages = self.messages.resize(row + len(rows))
+        messages[:, :FIRST] = details
+        messages[:, FIRST] = passage + counts.cumsum() - counts
+        messages[:, COUNT] = counts
+        messages[:, WORD] = word + lengths.cumsum() - lengths
+        passages = self.passages.resize(passage + len(fields))
+        passages[:, :FIELDS] = fields
+        passages[:, MESSAGE] = np.arange(row, row + len(rows)).repeat(counts)
+        self.words.resize(word + len(words))[:, 0] = words
+        end = len(self.passages)
+        self.postings.add(words, np.arange(passage, end).repeat(passages[:, KEYWORDS]), end)
+
+    def truncate(self, position: int) -> None:
+        """Drop the message at this position and all later ones."""
+        row, passage = self.before(position)
+        if row == len(self.messages):
+            return
+        self.words.resize(int(self.messages.rows[row, WORD]))
+        self.messages.resize(row)
+        self.passages.resize(passage)
+        self.postings.truncate(passage)
+        if self.vectors:
+            self.vectors.truncate(passage)
+
+    def before(self, position: int | None) -> tuple[int, int]:
+        """How many messages and passages come before a position; None is the end."""
+        messages = self.messages.rows
+        row = len(messages) if position is None else bisect_left(messages[:, POSITION], position)
+        return row, int(messages[row, FIRST]) if row < len(messages) else len(self.passages)
+
+    def set_vectors(self, model: str, rows: Iterable[tuple[int, bytes]]) -> None:
+        """Take packed vectors by position. Another model's name drops those held so far."""
+        messages = self.messages.rows
+        if self.vectors is None or self.vectors.model != model:
+            self.vectors = Vectors(model)
+            messages[:, EMBEDDED] = 0
+        for position, blob in rows:
+            row, first = self.before(position)
+            if row == len(messages) or messages[row, POSITION] != position:
+                continue
+            if not messages[row, EMBEDDED]:
+                messages[row, EMBEDDED] = self.vectors.add(first, int(messages[row, COUNT]), blob)
+
+    def unembedded(self, model: str) -> list[int]:
+        """The positions of the messages that have yet to be embedded with this model."""
+        positions: Array = self.messages.rows[:, POSITION]
+        if self.vectors and self.vectors.model == model:
+            positions = positions[self.messages.rows[:, EMBEDDED] == 0]
+        return list(positions.tolist())
+
+
+@lru_cache(maxsize=256)
+def wall_clock(time: str) -> tuple[int, int]:
+    """The day and the minute of the day, in the zone that the time was written in."""
+    parsed = datetime.fromisoformat(time)
+    return parsed.toordinal(), parsed.hour * 60 + parsed.minute
