@@ -22,6 +22,9 @@ START, END, TOKENS, KEYWORDS, HEADING, TRAITS = range(FIELDS)
 PASSAGE_BYTES = 700
 """Sizes are in UTF-8 bytes, which follow tokens across scripts better than characters do."""
 
+_EMBEDDED_PASSAGES = 16
+_SHORT_REPLY = 1
+
 Span = tuple[int, int]
 
 _PARAGRAPH_BREAK = re.compile(r"\n[ \t\r]*+\n")
@@ -61,9 +64,18 @@ def is_current(blob: bytes) -> bool:
 
 
 def passage_texts(message: Message) -> list[str]:
-    """What to embed for each passage; "" for one that is not worth a vector."""
+    """What to embed for each passage; "" for one that is not worth a vector.
+
+    Long replies and tool results are most of a log's text. They are found by their keywords, and
+    through the vector of the question that they answer.
+    """
     text = searchable(message)
-    return [text[start:end] for start, end in cut(text)]
+    spans = cut(text)
+    if role_of(message) == "user":
+        worth = _EMBEDDED_PASSAGES
+    else:
+        worth = len(spans) if len(spans) <= _SHORT_REPLY else 0
+    return [text[start:end] for start, end in spans[:worth]] + [""] * (len(spans) - worth)
 
 
 def cut(text: str) -> list[Span]:
