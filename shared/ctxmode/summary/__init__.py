@@ -1,0 +1,8 @@
+"""Layered summaries. Code writes each one and decides the tree; a model may improve them later."""
+
+from ctxmode.summary.extractive import summarise
+from ctxmode.summary.improving import improve
+from ctxmode.summary.layers import frontier, merges, shrink
+from ctxmode.summary.segmenting import segments
+
+__all__ = ["frontier", "improve", "merges", "segments", "shrink", "summarise"]
