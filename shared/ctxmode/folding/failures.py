@@ -12,6 +12,8 @@ from ctxmode.messages import Message, role_of, text_of
 _LONGEST_ERROR = 20_000
 _BAD_STATES = frozenset({"error", "failed", "failure", "fail", "fatal", "critical"})
 _NO_ERROR = frozenset({"", "0", "none", "null", "false", "ok", "success"})
+_ERROR_REPLY_SIZE = 3
+_ERROR_KEY = re.compile(r"""(?:rrors?|success|ok|status|code)["']""")
 _HTTP_ERROR = re.compile(r"[45]\d\d")
 # The keys of an error reply. Beside others, "status": "failed" describes a payment or a job that
 # the tool looked up without any trouble.
@@ -33,9 +35,6 @@ def failed(message: Message) -> bool:
         return False
     document = parse(text)
     return document is not None and _is_error_reply(document.value)
-
-
-_ERROR_KEY = re.compile(r"""(?:rrors?|success|ok|status|code)["']""")
 
 
 def failure_line(tool: str, text: str, language: str) -> str:
@@ -65,7 +64,8 @@ def _is_error_reply(value: Any) -> bool:
     if value.get("success") is False or value.get("ok") is False:
         return True
     if _has_error(value):
-        return not value.get("data")
+        others = sum(1 for key in value.keys() - _REPLY_KEYS if value[key])
+        return others <= _ERROR_REPLY_SIZE and not value.get("data")
     states = [_word(value.get(key)) for key in ("status", "status_code", "code")]
     return "error" in states or (
         value.keys() <= _REPLY_KEYS

@@ -7,11 +7,13 @@ expression with this many branches would cost several times as much.
 import re
 from dataclasses import dataclass
 from functools import cache
+from operator import add
 from typing import NamedTuple
 
 from ctxmode.languages import LANGUAGES, load
 
-HAN = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
+_UNSPACED = r"\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+HAN = re.compile(f"[{_UNSPACED}]+")
 CHARACTERS_PER_WORD = 1.6
 
 _WORD = re.compile(r"[a-z0-9\u00df-\u052f]+(?:'[a-z]+)?|\^")
@@ -19,8 +21,14 @@ _CLAUSE = re.compile(r"[,;:!?.()，；：！？。（）—–]| - ")
 _QUOTED = re.compile(
     r'"[^"]{0,400}"|“[^“”]{0,400}”|「[^「」]{0,400}」|(?<!\w)\'[^\']{0,400}\'(?!\w)'
 )
-_NUMBER = re.compile(r"\d[\w.,:/-]*", re.ASCII)
-_NAME = re.compile(r"(?<=[\w] )[A-Z][a-zA-Z]")
+_SPECIFIC = re.compile(r"[0-9A-Z](?:(?<=\d)[\w.,:/-]*|(?<=\w .)[a-zA-Z])", re.ASCII)
+_BINDING_CUES = frozenset({"rule", "open", "errand"})
+_ASCII_CLAUSES = bytes(
+    code
+    if chr(code).isalnum() or chr(code) == "'"
+    else ord("^" if chr(code) in ",;:!?.()" else " ")
+    for code in range(256)
+)
 
 
 class Reading(NamedTuple):
@@ -33,10 +41,11 @@ class Reading(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class _Lexicon:
-    spaced: dict[str, list[tuple[str, str]]]
-    """Phrases and their cues, under the word of the phrase that is likely to be rarest."""
-    unspaced: dict[str, list[tuple[str, str]]]
-    """The same under a phrase's first character."""
+    phrases: dict[str, list[tuple[str, str]]]
+    """Phrases and their cues, each under the word or character of it that is likely rarest."""
+    spaced_keys: frozenset[str]
+    unspaced_keys: frozenset[str]
+    opening_words: frozenset[str]
     openers: re.Pattern[str]
     empty_words: frozenset[str]
     empty_characters: re.Pattern[str]
@@ -44,71 +53,88 @@ class _Lexicon:
 
 @cache
 def _lexicon() -> _Lexicon:
-    spaced: dict[str, list[tuple[str, str]]] = {}
-    unspaced: dict[str, list[tuple[str, str]]] = {}
+    phrases: dict[str, list[tuple[str, str]]] = {}
     empty, openers = {"^"}, []
     for language in LANGUAGES:
         data = load(language, "summary")
         empty.update(data["small_talk"].split(), load(language, "terms")["stop"].split())
-        openers += [f"{word} " if word.isascii() else word for word in data["openers"].split()]
-        for cue, phrases in data["cues"].items():
-            for phrase in map(str.strip, phrases.split(",")):
+        openers += data["openers"].split()
+        common = set("".join(empty))
+        for cue, listed in data["cues"].items():
+            for phrase in map(str.strip, listed.split(",")):
                 if phrase.isascii():
                     key = max(phrase.split(), key=lambda w: (w not in empty, w != "^", len(w)))
-                    spaced.setdefault(key, []).append((f" {phrase} ", cue))
+                    phrases.setdefault(key, []).append((f" {phrase} ", cue))
                 else:
-                    entry = (phrase.replace("^", "^ "), cue)
-                    unspaced.setdefault(phrase.lstrip("^")[0], []).append(entry)
-    characters = sorted((word for word in empty if not word.isascii()), key=lambda w: (-len(w), w))
+                    key = min(phrase.lstrip("^"), key=common.__contains__)
+                    phrases.setdefault(key, []).append((phrase.replace("^", "^ "), cue))
+    either = "|".join(f"{word} " if word.isascii() else word for word in openers)
+    unspaced = sorted((word for word in empty if not word.isascii()), key=lambda w: (-len(w), w))
     return _Lexicon(
-        spaced,
-        unspaced,
-        re.compile(rf"\^ (?:{'|'.join(openers)}){{1,4}}"),
+        phrases,
+        frozenset(filter(str.isascii, phrases)),
+        frozenset(filter(HAN.match, phrases)),
+        frozenset(openers),
+        re.compile(rf"\^ (?:{either}){{1,4}}"),
         frozenset(empty),
-        re.compile("|".join([*characters, r"[^\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+"])),
+        re.compile("|".join([rf"[^{_UNSPACED}]+", *unspaced])),
     )
 
 
 def read(sentence: str) -> Reading:
     lexicon = _lexicon()
-    plain = sentence.lower().replace("’", "'")
-    quotes = '"' in plain or " '" in plain or "“" in plain or "「" in plain
-    # What stands in quotation marks is someone else's, so it gives no cue.
-    clauses = _CLAUSE.sub(" ^ ", _QUOTED.sub(" it ", plain) if quotes else plain)
-    found = _WORD.findall(clauses)
+    plain = own = sentence.lower().replace("’", "'")
+    if '"' in plain or " '" in plain or "“" in plain or "「" in plain:
+        # What stands in quotation marks is someone else's, so it gives no cue.
+        own = _QUOTED.sub(" it ", plain)
+    found = _spaced_words(own)
     vocabulary = set(found)
-    line = lexicon.openers.sub("^ ", f" ^ {' '.join(found)} ^ ")
-    hits = [
-        hit
-        for key in vocabulary & lexicon.spaced.keys()
-        for hit in lexicon.spaced[key]
-        if hit[0] in line
-    ]
-    content = (set(_WORD.findall(plain)) if quotes else vocabulary) - lexicon.empty_words
-    if not plain.isascii() and HAN.search(plain):
-        line += lexicon.openers.sub("^ ", f"^ {' '.join(clauses.split())}")
-        keys = lexicon.unspaced.keys() & set(clauses)
-        hits += [hit for key in keys for hit in lexicon.unspaced[key] if hit[0] in line]
+    content = (vocabulary if own is plain else set(_spaced_words(plain))) - lexicon.empty_words
+    line = f" ^ {' '.join(found)} ^ "
+    keys = lexicon.spaced_keys & vocabulary
+    chinese = not plain.isascii() and HAN.search(plain)
+    if chinese:
+        line = f" ^ {' '.join(_CLAUSE.sub(' ^ ', own).split())} ^ "
+        if keys:
+            line = f" ^ {' '.join(found)} ^{line}"
+        keys |= lexicon.unspaced_keys.intersection(own)
         for run in lexicon.empty_characters.split(plain):
-            content.update([run[i : i + 2] for i in range(len(run) - 1)])
+            content.update(map(add, run, run[1:]))
+    if chinese or not lexicon.opening_words.isdisjoint(vocabulary):
+        line = lexicon.openers.sub("^ ", line)
+    hits = [hit for key in keys for hit in lexicon.phrases[key] if hit[0] in line]
     cues = {cue for _, cue in hits}
-    if "idiom" in cues and "rule" in cues and not _rule_beside_idioms(line, hits):
-        cues.remove("rule")
-    if plain.rstrip("\"'”)").endswith(("?", "？", "吗", "吗。")):
+    asks = plain.rstrip("\"'”)").endswith(("?", "？", "吗", "吗。"))
+    if (asks or "idiom" in cues) and not cues.isdisjoint(_BINDING_CUES):
+        cues -= _BINDING_CUES - _meant(line, hits, asks)
+    if asks:
         cues.add("question")
-    return Reading(cues, content, len(_NUMBER.findall(sentence)) + len(_NAME.findall(sentence)))
+        if "polite_rule" in cues:
+            cues.add("rule")
+    return Reading(cues, content, len(_SPECIFIC.findall(sentence)))
 
 
-def _rule_beside_idioms(line: str, hits: list[tuple[str, str]]) -> bool:
+def _spaced_words(text: str) -> list[str]:
+    """The words, with ^ for the punctuation between clauses."""
+    if text.isascii():
+        return text.encode().translate(_ASCII_CLAUSES).replace(b"^", b" ^ ").decode().split()
+    return _WORD.findall(_CLAUSE.sub("^", text))
+
+
+def _meant(line: str, hits: list[tuple[str, str]], asks: bool) -> set[str]:
+    """The cues that stand outside figures of speech and, for a rule, outside the question."""
     for phrase, cue in sorted(hits):
         if cue == "idiom":
             line = line.replace(phrase, " _ ")
-    return any(cue == "rule" and phrase in line for phrase, cue in hits)
+    stated = line.rstrip("^ ").rpartition("^")[0] + "^ " if asks else line
+    return {cue for phrase, cue in hits if phrase in (stated if cue == "rule" else line)}
 
 
 def words(text: str) -> float:
     """The length in words, or its equivalent for Chinese and for runs such as base64."""
     if text.isascii():
         return max(text.count(" ") + 1, len(text) / 8)
-    spaced, characters = HAN.subn("", text)
-    return characters / CHARACTERS_PER_WORD + max(len(spaced.split()), len(spaced) / 8)
+    spaced = HAN.sub("", text)
+    return (len(text) - len(spaced)) / CHARACTERS_PER_WORD + max(
+        len(spaced.split()), len(spaced) / 8
+    )

@@ -12,7 +12,7 @@ from ctxmode.messages import calls_of
 from ctxmode.policy import Policy
 from ctxmode.records import Entry, Summary
 from ctxmode.summary.cues import Reading, read, words
-from ctxmode.summary.items import BINDING, Item, choose
+from ctxmode.summary.items import ASSISTANT_WEIGHT, BINDING, Item, choose
 from ctxmode.summary.speech import spoken, statements
 from ctxmode.text.identifiers import identifiers
 
@@ -20,6 +20,8 @@ _SHARE_OF_SOURCE = 0.4
 _FEWEST_WORDS = 20
 _TOOL_CHARS = 600
 _TOOL_VALUES = 3
+# Without the sentence around them, these say nothing. An address could also lead somewhere.
+_INCIDENTAL = frozenset({"date", "time", "amount", "url", "email"})
 _NOT_NAME = re.compile(r"[^\w .'-]+")
 _PLAIN_VALUE = re.compile(r"[\w#$€£¥.@:/-]{3,40}")
 
@@ -29,13 +31,14 @@ def summarise(
 ) -> Summary:
     """The level 0 summary of a segment, which must not be empty."""
     items: list[Item] = []
+    named: set[str] = set()
     size = 0.0
     for entry, tool in zip(segment, tool_names(segment), strict=True):
         if entry.role == "system":
             continue
         size += words(entry.text[:4000])
         if entry.role == "tool":
-            items += _tool_items(entry, tool, policy, language)
+            items += _tool_items(entry, tool, named, policy, language)
         else:
             items += _spoken_items(entry, policy, language)
     room = min(policy.summary_words, max(_SHARE_OF_SOURCE * size, _FEWEST_WORDS))
@@ -68,38 +71,46 @@ def plain_name(name: str | None) -> str:
 def _spoken_items(entry: Entry, policy: Policy, language: str) -> Iterator[Item]:
     labels, user = load(language, "summary"), entry.role == "user"
     speaker = plain_name(entry.message.get("name")) or ("" if user else labels["assistant"])
-    for sentence, heading in statements(spoken(entry)):
+    # An assistant with a name is a party to the conversation, and not only its help desk.
+    weight = 1.0 if user or entry.message.get("name") else ASSISTANT_WEIGHT
+    prefix = labels["said"].format(speaker=speaker, text="") if speaker else ""
+    for sentence, heading, listed in statements(spoken(entry)):
         reading = read(sentence)
-        listed_as = read(heading).cues & {"rule", "open", "errand"} if heading else set()
-        reading.cues.update(listed_as)
-        field = next((f for f in _fields(reading.cues, user) if f in policy.summary_fields), None)
+        above = read(heading).cues if heading else set()
+        if user or "open" in above:
+            reading.cues.update(above & {"rule", "open", "errand"})
+        field = _field(reading.cues, user, policy.summary_fields)
         if field is None or not _tells(sentence, reading, field, user):
             continue
-        if listed_as and field == "constraints" and "negative" in read(heading).cues:
+        if field == "constraints" and {"rule", "negative"} <= above:
             sentence = f"{heading} {sentence}"  # "Never use:" is half of what the item says
-        text = labels["said"].format(speaker=speaker, text=sentence) if speaker else sentence
-        weight = 1.0 if user or entry.message.get("name") else 0.6
-        yield Item(text, field, reading, words(text), entry.position, weight)
+        text = prefix + sentence
+        # Out of its list, "Departure: 06:00" does not say of what.
+        share = 0.5 if listed and not user else 1.0
+        yield Item(text, field, reading, words(text), entry.position, weight * share)
 
 
-def _fields(cues: set[str], user: bool) -> Iterator[str]:
-    """The fields that a sentence could go in, the most fitting first."""
+def _field(cues: set[str], user: bool, wanted: Sequence[str]) -> str | None:
+    """The most fitting of the wanted fields for a sentence."""
     asks = "question" in cues
-    if "open" in cues and "courtesy" not in cues and (not asks or (user and "request" in cues)):
-        yield "open"
+    fitting = []
+    if "open" in cues and "courtesy" not in cues and not asks:
+        fitting.append("open")
     if user and "reported" not in cues:
-        if "rule" in cues and (not asks or "request" in cues):
-            yield "constraints"
-        if "errand" in cues and not asks:
-            yield "open"
+        if ("errand" in cues or "open" in cues) and (not asks or "request" in cues):
+            fitting.append("open")
+        if "rule" in cues:
+            fitting.append("constraints")
         if "feeling" in cues:
-            yield "feelings"
+            fitting.append("feelings")
         if "decision" in cues and not asks:
-            yield "decisions"
-        if "goal" in cues or "request" in cues or (asks and "personal" in cues):
-            yield "goals"
-    if not asks:
-        yield "state"
+            fitting.append("decisions")
+        if "goal" in cues or "request" in cues or (asks and "listener" not in cues):
+            fitting.append("goals")
+    for field in fitting:
+        if field in wanted:
+            return field
+    return "state" if "state" in wanted and not asks else None
 
 
 def _tells(sentence: str, reading: Reading, field: str, user: bool) -> bool:
@@ -108,12 +119,17 @@ def _tells(sentence: str, reading: Reading, field: str, user: bool) -> bool:
         return False
     if field in BINDING:
         return bool(content)
+    if "question" in cues and "goal" not in cues and len(content) < 2:
+        return False
     if "courtesy" in cues and not specifics:
         return False
     return len(content) + specifics >= (3 if field == "state" and "closed" not in cues else 1)
 
 
-def _tool_items(entry: Entry, tool: str, policy: Policy, language: str) -> Iterator[Item]:
+def _tool_items(
+    entry: Entry, tool: str, named: set[str], policy: Policy, language: str
+) -> Iterator[Item]:
+    """The tool's name, with the identifiers that no earlier result has `named`."""
     if "state" not in policy.summary_fields:
         return
     labels = load(language, "summary")
@@ -121,12 +137,17 @@ def _tool_items(entry: Entry, tool: str, policy: Policy, language: str) -> Itera
     found = (
         identifier.value
         for identifier in identifiers(head, policy.patterns)
-        if identifier.end < _TOOL_CHARS and _PLAIN_VALUE.fullmatch(identifier.value)
+        if identifier.kind not in _INCIDENTAL
+        and identifier.end < _TOOL_CHARS
+        and _PLAIN_VALUE.fullmatch(identifier.value)
     )
-    values = list(dict.fromkeys(value for value in found if "//" not in value))[:_TOOL_VALUES]
+    values = [value for value in dict.fromkeys(found) if value not in named][:_TOOL_VALUES]
+    named.update(values)
     text = labels["tool"].format(name=tool).strip()
     if values:
         text = labels["said"].format(speaker=text, text=", ".join(values))
     if values or tool:
         reading = Reading(set(), {tool, *values}, len(values))
-        yield Item(text, "state", reading, words(text) + len(values), entry.position, 0.6)
+        yield Item(
+            text, "state", reading, words(text) + len(values), entry.position, ASSISTANT_WEIGHT
+        )

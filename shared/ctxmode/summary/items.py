@@ -12,10 +12,22 @@ from ctxmode.text.terms import terms
 
 BINDING = ("constraints", "open")
 """The fields whose items are given up last."""
+ASSISTANT_WEIGHT = 0.6
 OVERRUN = 4
 """How many times `summary_words` those items may take."""
 
 _WEIGHTS = {"goals": 1.5, "decisions": 1.5, "feelings": 1.6}
+_CUE_WEIGHTS = {
+    "outcome": 1.6,
+    "event": 1.5,
+    "time": 1.4,
+    "personal": 1.2,
+    "listener": 0.8,
+    "question": 0.7,
+    "dangling": 0.65,
+    "courtesy": 0.4,
+}
+_CODE = re.compile(r"[A-Za-z#_-]\d\d|\d[A-Z]{2}|[$€£¥]\d|\d{5}")
 _SEVERAL = re.compile(r" and |、|和|以及")
 _SPEAKER = re.compile(r"^[^:：]{1,40}(?:: |：)")
 
@@ -34,13 +46,15 @@ class Item:
     def worth(self) -> float:
         """What it tells for its length."""
         cues, content, specifics = self.reading
-        told = min(len(content), 10) + 2.5 * min(specifics, 4) + 3 * ("time" in cues)
+        told = min(len(content), 12) + 2 * min(specifics, 3)
         weight = self.weight * _WEIGHTS.get(self.field, 1.0)
-        weight *= 1.4 if "personal" in cues else 1.0
-        weight *= 1.6 if _reports_done(self) else 1.0
-        weight *= 0.4 if "courtesy" in cues else 1.0
-        weight *= 0.5 if "question" in cues else 1.0
-        return float(weight * told / (self.size + 6) ** 0.7)
+        for cue in cues:
+            weight *= _CUE_WEIGHTS.get(cue, 1.0)
+        if "closed" in cues and _reports_done(self):
+            weight *= 1.6
+        if specifics and _CODE.search(self.text):
+            weight *= 1.6
+        return float(weight * told / (self.size + 12) ** 0.7)
 
 
 def choose(items: Sequence[Item], room: float, policy: Policy) -> dict[str, list[str]]:
@@ -52,27 +66,17 @@ def choose(items: Sequence[Item], room: float, policy: Policy) -> dict[str, list
     kept: set[int] = set()
     used = 0.0
     binding = [item for item in items if item.field in BINDING]
-    for item in sorted(reversed(binding), key=_firmness, reverse=True):
+    binding.reverse()
+    for item in sorted(binding, key=_firmness, reverse=True):
         if used + item.size <= OVERRUN * policy.summary_words:
             kept.add(id(item))
             used += item.size
-    left = max(room - used, room / 3)
-    others = [(item.worth, item) for item in items if item.field not in BINDING]
-    taken: dict[int, int] = {}
-    sources = len({item.source for item in items})
-    ranked = []
-    # Each further line from one source counts for less, which spreads the summary over its range.
-    for worth, item in sorted(others, key=lambda pair: -pair[0]):
-        rank = taken[item.source] = taken.get(item.source, -1) + 1
-        ranked.append((worth * (0.8 if sources > 1 else 1) ** rank, item))
+    left = max(room - used, room / 2)
     covered: set[str] = set()
-    for _, item in sorted(ranked, key=lambda pair: -pair[0]):
-        content = item.reading.content
-        if item.size <= left and (
-            len(content - covered) >= 0.4 * len(content) or _news(item, covered)
-        ):
+    for item in _ranked([item for item in items if item.field not in BINDING]):
+        if item.size <= left and _adds_to(covered, item.reading.content):
             kept.add(id(item))
-            covered |= content
+            covered |= item.reading.content
             left -= item.size
     fields: dict[str, list[str]] = {name: [] for name in policy.summary_fields}
     for item in items:
@@ -81,9 +85,23 @@ def choose(items: Sequence[Item], room: float, policy: Policy) -> dict[str, list
     return {name: lines for name, lines in fields.items() if lines}
 
 
-def _news(item: Item, covered: set[str]) -> bool:
-    """A line that repeats another but for a number may be a correction."""
-    return any(not word.isalpha() for word in item.reading.content - covered)
+def _ranked(items: list[Item]) -> list[Item]:
+    """Best first. Each further line of a source or field counts for less, to spread the choice."""
+    sources: dict[int, float] = {}
+    fields: dict[str, float] = {}
+    ranked = []
+    for worth, item in sorted(((item.worth, item) for item in items), key=lambda pair: -pair[0]):
+        source, field = sources.get(item.source, 1.0), fields.get(item.field, 1.0)
+        ranked.append((worth * source * field, item))
+        sources[item.source] = 0.8 * source
+        fields[item.field] = field * (0.95 if item.field == "state" else 0.75)
+    return [item for _, item in sorted(ranked, key=lambda pair: -pair[0])]
+
+
+def _adds_to(covered: set[str], content: set[str]) -> bool:
+    new = content - covered
+    # A line that repeats another but for a number may be a correction.
+    return len(new) >= 0.4 * len(content) or not all(map(str.isalpha, new))
 
 
 def _firmness(item: Item) -> tuple[bool, bool]:

@@ -7,7 +7,7 @@ from ctxmode.languages import LANGUAGES, load
 from ctxmode.policy import Policy
 from ctxmode.records import Summary
 from ctxmode.summary.cues import read, words
-from ctxmode.summary.items import BINDING, Item, choose
+from ctxmode.summary.items import ASSISTANT_WEIGHT, BINDING, Item, choose
 
 _ITEM_TOKENS, _SUMMARY_TOKENS = 3, 12
 
@@ -37,7 +37,7 @@ def _merged(children: Sequence[Summary], policy: Policy) -> Summary:
             kept_as = field if field in policy.summary_fields else "state"
             if kept_as in policy.summary_fields:
                 for text in child.fields[field]:
-                    weight = 0.6 if text.startswith(not_user) else 1.0
+                    weight = ASSISTANT_WEIGHT if text.startswith(not_user) else 1.0
                     items.append(Item(text, kept_as, read(text), words(text), index, weight))
     first, last = children[0], children[-1]
     fields = choose(items, policy.summary_words, policy)

@@ -32,7 +32,8 @@ def segments(
     scale = min(max(policy.budget / 16_000, 1), 2)
     smallest, largest = _SMALLEST * scale, _LARGEST * scale
     tiny = smallest / 3
-    before = list(accumulate((entry.tokens for entry in entries), initial=0))
+    sizes = (0 if entry.role == "system" else entry.tokens for entry in entries)
+    before = list(accumulate(sizes, initial=0))
     places = [i for i in _places(entries, before, largest) if before[-1] - before[i] >= tiny]
     offsets = [before[i] for i in places]
     cuts = [0]

@@ -42,8 +42,8 @@ def spoken(entry: Entry) -> str:
     return text
 
 
-def statements(text: str) -> list[tuple[str, str]]:
-    """Each sentence on one line, with the line that introduces it if it is an item of a list."""
+def statements(text: str) -> list[tuple[str, str, bool]]:
+    """Each sentence on one line, the line that introduces its list, and whether it is in one."""
     found, heading = [], ""
     for line in text.splitlines():
         line = " ".join(line.split())
@@ -55,7 +55,7 @@ def statements(text: str) -> list[tuple[str, str]]:
             heading = ""
         box = "todo:" if bullet and "[ ]" in bullet[0] else ""
         for sentence in sentences(line):
-            found += [(part, box or heading) for part in _parts(sentence)]
+            found += [(part, box or heading, bool(bullet)) for part in _parts(sentence)]
         if not bullet and line.rstrip("*").endswith((":", "：")):
             heading = line[-120:]
     return found

@@ -73,7 +73,7 @@ def problems(
         found.append(Problem(note, "invented", tuple(invented)))
     written = detect(text)
     # Names and codes can outweigh the Chinese of a good summary, so there a little is enough.
-    enough = language == "zh" and len(HAN.findall(text)) > len(text) / 5
+    enough = language == "zh" and len("".join(HAN.findall(text))) > len(text) / 5
     if not enough and written not in (language, detect("\n".join(line.text for line in piece))):
         found.append(Problem("it was in the wrong language", "language"))
     return found
