@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 from ctxmode.errors import MissingExtraError, PolicyError
 from ctxmode.messages import fingerprint
-from ctxmode.tokens.estimate import ESTIMATE_NAME, estimate
 
 logger = logging.getLogger("ctxmode")
 
@@ -44,6 +43,9 @@ def _default() -> Tokenizer:
 
     if encoding := local_encoding("o200k_base"):
         return _from_encoding(encoding.name, encoding.encode_ordinary)
+
+    from ctxmode.tokens.estimate import ESTIMATE_NAME, estimate
+
     logger.warning(
         "Token counts are over-estimates, since no vocabulary is on disk. For exact counts set "
         'Policy(tokenizer="o200k_base"), which downloads one once, or give the path of your '
@@ -88,15 +90,20 @@ def _from_file(path: Path) -> Tokenizer:
 
     try:
         source = path.read_text("utf-8-sig")
-        model = tokenizers.Tokenizer.from_str(source)
+        model: Any = tokenizers.Tokenizer.from_str(source)
     except Exception as error:  # the library raises a bare Exception for a file it cannot read
         raise PolicyError(f"tokenizer: cannot read {path} as a tokenizer.json: {error}") from error
-    model.no_truncation()
-    model.no_padding()
-    model.encode_special_tokens = True
+    if hasattr(model, "compile"):
+        model.truncation = model.padding = None
+        run = partial(model.compile().encode, encode_special_tokens=True)
+    else:  # tokenizers before 1.0
+        model.no_truncation()
+        model.no_padding()
+        model.encode_special_tokens = True
+        run = partial(model.encode)
 
     def encode(text: str) -> Sized:
-        ids: list[int] = model.encode(_SURROGATE.sub("\ufffd", text), add_special_tokens=False).ids
+        ids: list[int] = run(_SURROGATE.sub("\ufffd", text), add_special_tokens=False).ids
         return ids
 
     return _from_encoding(f"file-{fingerprint(source)}", encode)
