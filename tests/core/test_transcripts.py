@@ -194,7 +194,8 @@ def test_llamaindex_media_and_thinking(read):
     [
         ("", "holds no messages"),
         ([], "holds no messages"),
-        ("Dear diary", "line 1: not valid JSON"),
+        ("Dear diary", "line 1: not valid JSON at column 1, 'Dear diary'"),
+        (f"{HI}\n{HI[:-1]}\n{HI}", "line 3: .* starts on line 2"),
         (f"{HI}\n\n{HI[:-1]}\n", "line 3: .* cut off"),
         (f"{HI}\n{{'role': 'user'}}", "line 2: not valid JSON at column 2"),
         (f"{HI}\n".encode() + '"你好"'.encode("gbk"), "line 2: not UTF-8"),

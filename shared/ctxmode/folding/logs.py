@@ -46,7 +46,7 @@ def _trouble(lines: list[str]) -> tuple[list[int], list[int]]:
     starts = list(accumulate((len(line) + 1 for line in lowered.split("\n")), initial=0))
 
     def holding(kind: str) -> list[int]:
-        found = set()
+        found: set[int] = set()
         for word in (word for language in LANGUAGES for word in load(language, "folding")[kind]):
             # From the end as well, so that a flood of one error does not hide the last.
             early, late = 0, len(lowered)

@@ -14,6 +14,8 @@ from ctxmode.languages import load
 _DEEPEST = 24
 _WIDEST_RECORD = 12
 _ID_CHARS = 64
+_SMALL_CHARS = 32
+_CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w-]{4,}", re.ASCII)
 _ID_KEY = re.compile(r"(?i:(?:^|[_ -])(?:id|uuid|sku|number|no|ref))$|[a-z](?:Id|ID)$|[单编]号$")
 _NAME_KEYS = ("name", "key", "code", "title", "path", "url", "email", "名称")
 _STATE_KEYS = frozenset({"error", "errors", "status", "message", "total", "count"})
@@ -74,10 +76,10 @@ class _Pruner:
 
     def prune(self, value: Any, depth: int) -> Any:
         self._spend(1)
-        if isinstance(value, dict | list) and value and depth >= self.detail.depth:
+        if isinstance(value, dict | list) and depth >= self.detail.depth and not _is_small(value):
             if isinstance(value, dict):
-                return self._gap("keys", len(value), chain(_identifier(value), value))
-            return self._gap("items", len(value), chain.from_iterable(map(_identifier, value)))
+                return self._gap("all_keys", len(value), chain(_identifier(value), value))
+            return self._gap("all_items", len(value), chain.from_iterable(map(_identifier, value)))
         if isinstance(value, dict):
             return self._record(value, depth + 1)
         if isinstance(value, list):
@@ -93,8 +95,8 @@ class _Pruner:
         if most is None or len(record) <= most:
             return {key: self.prune(item, depth) for key, item in record.items()}
         vital = (k for k in islice(record, 500) if k in _STATE_KEYS or _ID_KEY.search(k[-20:]))
-        kept = dict.fromkeys(islice(chain(islice(vital, most), record), 2 * most))
-        kept = dict.fromkeys(islice(kept, most))
+        preferred = dict.fromkeys(chain(vital, islice(record, most)))
+        kept = dict.fromkeys(islice(preferred, most))
         rest = (key for key in record if key not in kept)
         gap = self._gap("keys", len(record) - len(kept), rest)
         return {key: self.prune(record[key], depth) for key in kept} | {"…": gap}
@@ -103,7 +105,7 @@ class _Pruner:
         most = self.detail.items
         if items and not isinstance(items[0], dict | list) and len(str(items[0])) <= _ID_CHARS:
             most = max(most, min(self.detail.names, 4 * most), 3)
-        if len(items) <= most:
+        if len(items) <= most or _is_small(items):
             return [self.prune(item, depth) for item in items]
         if id(items) not in self.trouble:
             self.trouble[id(items)] = [i for i, item in enumerate(items) if is_trouble(item)]
@@ -135,6 +137,15 @@ class _Pruner:
             raise _TooLarge
 
 
+def _is_small(value: dict[str, Any] | list[Any]) -> bool:
+    """Whether it takes about as little room as a note that it was left out."""
+    if len(value) > 3:
+        return False
+    parts = [*value, *value.values()] if isinstance(value, dict) else value
+    flat = not any(isinstance(part, dict | list) for part in parts)
+    return flat and sum(len(str(part)) for part in parts) <= _SMALL_CHARS
+
+
 def _is_table(record: dict[str, Any]) -> bool:
     """Whether the keys are data, such as ids that lead to records of one shape."""
     if len(record) <= _WIDEST_RECORD:
@@ -149,7 +160,8 @@ def _identifier(item: Any) -> Iterator[str]:
         item = item[0]
     if isinstance(item, dict):
         keys = chain((k for k in islice(item, 40) if _ID_KEY.search(k[-20:])), _NAME_KEYS)
-        values = (item.get(key) for key in keys)
+        texts = (v for v in islice(item.values(), 40) if type(v) is str and len(v) <= _ID_CHARS)
+        values = chain(map(item.get, keys), filter(_CODE.fullmatch, texts))
         yield from islice((v for v in values if isinstance(v, str) and 0 < len(v) <= _ID_CHARS), 1)
     elif isinstance(item, str) and not isinstance(item, Number) and 0 < len(item) <= _ID_CHARS:
         yield item

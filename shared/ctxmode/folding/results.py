@@ -77,6 +77,8 @@ def stub(tool: str, text: str, position: int, count: Counter, language: str) -> 
 
 def _key_names(text: str) -> list[str]:
     document = parse(text) if len(text) <= _STUB_PARSES else None
-    found = (identifier.value for identifier in identifiers(text[:_STUB_READS]))
+    read = identifiers(text[:_STUB_READS])
+    whole = (each for each in read if each.end < _STUB_READS and each.kind != "time")
+    found = (each.value for each in sorted(whole, key=lambda each: each.kind != "id"))
     names = chain(names_in(document.value) if document else (), found)
     return list(dict.fromkeys(" ".join(n.split()) for n in names if len(n) <= 48))[:_STUB_NAMES]

@@ -71,11 +71,13 @@ class _Writer:
             raise _Refused("the instructions leave no room for text in model_window")
         duties = duties_of(self.summary, lines, self.anchored, self.policy)
         runs = pieces(lines, room, self.count)
+        if len(runs) == 1:
+            return (yield from self._piece(runs[0], duties, target, target))
+        share = max(target / len(runs), _FEWEST_WORDS)
         drafts = []
         for piece in runs:
-            share = max(target / len(runs), _FEWEST_WORDS)
             drafts.append((yield from self._piece(piece, duties.within(piece), share, target)))
-        return drafts[0] if len(drafts) == 1 else self._joined(drafts, duties, target)
+        return self._joined(drafts, duties, target)
 
     def _piece(self, piece: list[Line], duties: Duties, share: float, most: float) -> Steps[Fields]:
         length = min(share + sum(map(words, duties.items)), most)

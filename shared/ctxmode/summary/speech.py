@@ -64,7 +64,7 @@ def statements(text: str) -> list[tuple[str, str, bool]]:
 def _parts(sentence: str) -> list[str]:
     """A sentence too long for a summary, in runs of clauses."""
     longest = _LONGEST_SENTENCE if sentence.isascii() else _LONGEST_SENTENCE // 2
-    parts = []
+    parts: list[str] = []
     while len(sentence) > longest:
         cut = max(sentence.rfind(mark, longest // 3, longest) for mark in (", ", "; ", "，"))
         cut = cut if cut > 0 else sentence.rfind(" ", longest // 3, longest)

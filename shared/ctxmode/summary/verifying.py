@@ -140,7 +140,7 @@ def _numbers(text: str) -> set[str]:
 
 def _unattributed(item: str) -> str:
     speaker, colon, said = item.replace("：", ": ").partition(": ")
-    return said if colon and len(speaker) <= 40 else item
+    return said if colon and len(speaker) <= 40 and not read(speaker).cues else item
 
 
 def _has_item(lines: Sequence[str], item: str) -> bool:

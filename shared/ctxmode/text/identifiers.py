@@ -17,7 +17,8 @@ class Identifier(NamedTuple):
     end: int
 
 
-_CLUE = re.compile(r"[\d@月元块点时]|://|www\.")
+_CLUE = re.compile(r"[\d@月元块点时]|://|www\.|[A-Z]{5}")
+_CODE_CLUE = re.compile(r"[\dA-Z](?:[\dA-Z]{4}|(?<=\d)(?:\d\d|[A-Za-z]\d))")
 _LOOK_BACK = 40
 _URL = r"(?:https?://|www\.)[!#-&(-;=?-\[\]_a-z~]{1,2000}"
 _EMAIL = r"(?<![.+_-])[a-z0-9][a-z0-9._+-]{0,63}@[a-z0-9-]{1,63}(?:\.[a-z0-9-]{1,63}){1,6}"
@@ -71,7 +72,7 @@ def identifiers(text: str, patterns: Mapping[str, str] = MappingProxyType({})) -
         for match in re.finditer(pattern, text)
         if match[group := min(1, match.re.groups)]
     ]
-    found = list(_built_in(text)) if _CLUE.search(text) or _has_letter_code(text) else []
+    found = list(_built_in(text)) if _CLUE.search(text) else []
     if not own:
         return found
     taken = bytearray(len(text))
@@ -81,7 +82,11 @@ def identifiers(text: str, patterns: Mapping[str, str] = MappingProxyType({})) -
     return sorted(own, key=lambda item: item.start)
 
 
-_has_letter_code = re.compile(r"[A-Z]{5}").search
+def codes(text: str, patterns: Mapping[str, str] = MappingProxyType({})) -> list[Identifier]:
+    """Only order numbers and the like, and the user's own kinds. Quick on prose that has none."""
+    if not patterns and not _CODE_CLUE.search(text):
+        return []
+    return [item for item in identifiers(text, patterns) if item.kind in ("id", *patterns)]
 
 
 def _built_in(text: str) -> Iterator[Identifier]:

@@ -51,13 +51,7 @@ def read_documents(path: Path) -> list[Document]:
         try:
             value, end = decoder.raw_decode(text, at)
         except json.JSONDecodeError as error:
-            if _past(text, error.pos, _BLANK) == len(text):
-                problem = "the JSON that starts here is cut off"
-                raise InputError(f"{_place(path, text, at)}: {problem}.") from None
-            raise InputError(
-                f"{path}, line {error.lineno}: not valid JSON at column {error.colno} "
-                f"({error.msg.removesuffix(' at')}). A transcript is JSON or JSON Lines."
-            ) from None
+            raise InputError(_syntax_problem(path, at, error)) from None
         except ValueError as error:
             raise InputError(f"{_place(path, text, at)}: {error}.") from None
         except RecursionError:
@@ -66,6 +60,21 @@ def read_documents(path: Path) -> list[Document]:
         documents.append(Document(value, path, text, at))
         at = _past(text, end, _BLANK)
     return documents
+
+
+def _syntax_problem(path: Path, start: int, error: json.JSONDecodeError) -> str:
+    text = error.doc
+    if _past(text, error.pos, _BLANK) == len(text):
+        return f"{_place(path, text, start)}: the JSON that starts here is cut off."
+    found = text[error.pos : error.pos + 20].partition("\n")[0]
+    first_line = text.count("\n", 0, start) + 1
+    # A line of JSON Lines that lacks its end is only noticed on the next.
+    within = f", in the value that starts on line {first_line}" if first_line < error.lineno else ""
+    return (
+        f"{path}, line {error.lineno}: not valid JSON at column {error.colno}, {found!r}{within} "
+        f"({error.msg.removesuffix(' at')}). A transcript is JSON or JSON Lines, without comments, "
+        "trailing commas or Markdown fences."
+    )
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

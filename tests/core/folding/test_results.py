@@ -55,6 +55,12 @@ def test_a_repr_with_objects_in_it_becomes_json():
     assert first == {"id": 0, "on": "datetime.date(2025, 3, 1)"}
 
 
+def test_a_code_names_a_record_whatever_its_key():
+    rows = [{"note": "long text " * 20, "booking": f"QX{i}Z"} for i in range(20)]
+    reduced = reduce(json.dumps(rows), 200, by_bytes, "en")
+    assert all(row["booking"] in reduced for row in rows)
+
+
 def test_a_table_keyed_by_id_names_the_rows_it_drops():
     table = {order["order_id"]: order for order in ORDERS}
     reduced = reduce(json.dumps(table), 400, by_bytes, "en")

@@ -97,6 +97,14 @@ def test_a_bad_summary_is_repaired_once_and_then_refused(reply, why):
     assert (result.origin, len(asked)) == ("fallback", 2) and why in result.note
 
 
+def test_a_listed_prohibition_needs_its_never():
+    messages = [user("Never use:\n- SMS\n- fax"), *chatter(6)]
+    bad, good = (
+        json.dumps({"constraints": [f"{verb} SMS or fax."]}) for verb in ("Use", "Never use")
+    )
+    assert run(bad, good, messages=messages)[0].origin == "repaired"
+
+
 def test_the_repair_names_what_was_missing():
     _, asked = run(changed(constraints=[]), REPLY)
     assert "Never send me SMS." in asked[1].rpartition("</source>")[2]
