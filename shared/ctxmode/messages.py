@@ -192,3 +192,20 @@ def _call_problem(message: Message) -> str | None:
         if not isinstance(call.get("id"), str | None):
             return "has a tool call whose id is not text"
     return None
+
+
+def check_name(what: str, name: object) -> str:
+    """A session id, user, task or fact key."""
+    if not isinstance(name, str) or not name:
+        raise InputError(f"The {what} must be text that is not empty; got {name!r:.40}.")
+    limits.check_size(f"The {what}", len(name), limits.NAME_CHARS)
+    if "\0" in name or sendable(name) != name:
+        raise InputError(f"The {what} {name!r} holds a NUL or a lone surrogate.")
+    return name
+
+
+def sendable(text: str) -> str:
+    """The text with lone surrogates, which UTF-8 cannot encode, replaced."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -76,6 +76,7 @@ class Policy(BaseModel):
     recall_threshold: Share = 0.1
     intents: dict[str, list[str]] | Callable[[str], str | None] | None = None
     references: Count = 5
+    examples: Count = 3
 
     tool_turns: Count = 1
     tool_fields: dict[str, list[str]] = Field(default_factory=dict)
@@ -123,6 +124,14 @@ class Policy(BaseModel):
     def budget(self) -> int:
         """The most tokens a prompt may have."""
         return self.window - self.output_reserve
+
+    @property
+    def summarises(self) -> bool:
+        return self.mode in ("compress", "auto") and self.summary_share > 0
+
+    @property
+    def recalls(self) -> bool:
+        return self.mode in ("retrieve", "auto") and self.recall_share > 0
 
     def replace(self, **changes: Any) -> "Policy":
         """A validated copy with some settings changed."""

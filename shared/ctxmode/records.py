@@ -104,3 +104,21 @@ class Reference:
     text: str
     source: str = ""
     score: float | None = None
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Where a task's window on the log stands. It moves only at a compaction."""
+
+    policy: str = ""
+    """The key of the policy it was placed under."""
+    start: int = 0
+    """The first position sent word for word."""
+    folded: int = 0
+    """Tool output before this position is folded."""
+    language: str = ""
+    compactions: int = 0
+    size: int = 0
+    """The tokens of the history that the last compaction kept."""
+    turns: int = 0
+    """How many user turns the log had then."""

@@ -1,0 +1,78 @@
+"""Stored fact events."""
+
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, bindparam, select
+
+from ctxmode.records import Fact
+from ctxmode.store.heads import Head, new_mark
+from ctxmode.store.schema import facts
+
+_FIELDS = ("key", "value", "kind", "source", "quote", "position", "time", "task", "expires")
+_SINCE = (
+    select(facts.c.recorded, facts.c.number, facts.c.body)
+    .where(facts.c.session == bindparam("key"), facts.c.number >= bindparam("first"))
+    .order_by(facts.c.number)
+)
+_INSERT = facts.insert()
+
+
+class Event(NamedTuple):
+    recorded: float
+    """Orders the events of one user's sessions among one another."""
+    number: int
+    fact: Fact
+
+
+def as_json(fact: Fact) -> dict[str, Any]:
+    return {name: getattr(fact, name) for name in _FIELDS}
+
+
+def append(db: Connection, head: Head, new: Iterable[Fact]) -> None:
+    recorded = time.time()
+    insert(db, head, ((recorded, fact) for fact in new))
+
+
+def insert(db: Connection, head: Head, new: Iterable[tuple[float, Fact]]) -> None:
+    rows = [
+        {
+            "session": head.id,
+            "number": number,
+            "position": fact.position,
+            "recorded": recorded,
+            "body": as_json(fact),
+        }
+        for number, (recorded, fact) in enumerate(new, head.facts)
+    ]
+    if rows:
+        db.execute(_INSERT, rows)
+        head.facts += len(rows)
+
+
+def since(db: Connection, session: int, name: str, first: int = 0) -> Iterator[Event]:
+    latest = 0.0
+    for recorded, number, body in db.execute(_SINCE, {"key": session, "first": first}).all():
+        # Workers' clocks differ; within a session the numbers decide.
+        latest = max(latest, recorded)
+        yield Event(latest, number, Fact(**body, session=name))
+
+
+def retract(db: Connection, head: Head, position: int) -> None:
+    """Take back what came from `position` on. Pins came from no message, and stay."""
+    _delete(db, head, facts.c.position >= position)
+
+
+def delete(db: Connection, head: Head, numbers: Iterable[int]) -> None:
+    for number in numbers:
+        _delete(db, head, facts.c.number == number)
+
+
+def delete_from(db: Connection, head: Head, number: int) -> None:
+    _delete(db, head, facts.c.number >= number)
+
+
+def _delete(db: Connection, head: Head, which: ColumnElement[bool]) -> None:
+    if db.execute(facts.delete().where(facts.c.session == head.id, which)).rowcount:
+        head.facts_epoch = new_mark()

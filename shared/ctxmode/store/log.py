@@ -1,0 +1,185 @@
+"""The append-only log of messages."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Row, bindparam, func, select
+
+from ctxmode.messages import Message, fingerprint
+from ctxmode.records import Entry
+from ctxmode.store.heads import Head, new_mark
+from ctxmode.store.schema import messages
+
+PAGE = 500
+
+
+class Line(NamedTuple):
+    """A message with all that is worked out from it before it is written."""
+
+    role: str
+    speaker: str | None
+    time: str
+    intent: str | None
+    digest: str
+    tokens: int
+    counter: str | None
+    terms: bytes | None
+    body: Message | None
+
+
+class Pricing(NamedTuple):
+    """Which stored token counts hold for the reader, and how to count the others."""
+
+    name: str | None
+    count: Callable[[Message], int]
+
+
+STORED_COUNTS = Pricing(None, lambda message: 0)
+
+_c = messages.c
+_OWN = _c.session == bindparam("key")
+_LIVE = _OWN & (_c.branch == 0)
+_RANGE = _LIVE & (_c.position >= bindparam("start")) & (_c.position < bindparam("stop"))
+_HELD = _c.body.is_not(None)
+_ENTRY = select(_c.position, _c.body, _c.time, _c.task, _c.tokens, _c.counter).where(_HELD)
+_IN_TASK = _ENTRY.where(_RANGE, _c.task == bindparam("task"))
+_FORWARD = _ENTRY.where(_RANGE).order_by(_c.position).limit(PAGE)
+_TASK_FORWARD = _IN_TASK.order_by(_c.position).limit(PAGE)
+_TASK_BACKWARD = _IN_TASK.order_by(_c.position.desc()).limit(PAGE // 5)
+_PICK = _ENTRY.where(_LIVE, _c.position.in_(bindparam("positions", expanding=True)))
+_TERMS = (
+    select(_c.position, _c.role, _c.speaker, _c.time, _c.task, _c.terms, _c.intent)
+    .where(_RANGE, _c.terms.is_not(None))
+    .order_by(_c.position)
+)
+_DIGESTS = select(_c.position, _c.digest).where(_RANGE, _c.role != "system").order_by(_c.position)
+_INSERT = messages.insert()
+
+
+def append(db: Connection, head: Head, lines: Iterable[Line]) -> None:
+    insert(db, (_placed(head, line) for line in lines))
+
+
+def _placed(head: Head, line: Line) -> dict[str, Any]:
+    state, position = head.state, head.length
+    head.length += 1
+    state.chain = fingerprint(state.chain + line.digest)
+    state.tokens += line.tokens
+    state.turns += line.role == "user"
+    if line.role == "system":
+        state.system = position
+    return row_of(head, line, 0, position, state.task, state.chain)
+
+
+def row_of(
+    head: Head, line: Line, branch: int, position: int, task: str, chain: str
+) -> dict[str, Any]:
+    place = {"session": head.id, "branch": branch, "position": position}
+    return line._asdict() | place | {"task": task, "chain": chain}
+
+
+def insert(db: Connection, rows: Iterator[dict[str, Any]]) -> None:
+    while page := list(islice(rows, PAGE)):
+        db.execute(_INSERT, page)
+
+
+def set_aside(db: Connection, head: Head, position: int) -> None:
+    """Move the log from `position` on to a branch of its own."""
+    head.state.branches += 1
+    tail = _LIVE & (_c.position >= position)
+    db.execute(messages.update().where(tail).values(branch=head.state.branches), {"key": head.id})
+    head.state.rewound = [head.epoch, position]
+    head.epoch = new_mark()
+    head.length = position
+    state = head.state
+    moved = select(func.sum(_c.tokens), func.count().filter(_c.role == "user"))
+    tokens, turns = db.execute(
+        moved.where(_OWN, _c.branch == state.branches), {"key": head.id}
+    ).one()
+    state.tokens -= tokens or 0
+    state.turns -= turns
+    last = select(_c.chain).where(_LIVE).order_by(_c.position.desc()).limit(1)
+    state.chain = db.scalar(last, {"key": head.id}) or ""
+    if state.system is not None and state.system >= position:
+        state.system = _last_system(db, head)
+
+
+def recount(db: Connection, head: Head) -> None:
+    """Bring the head up to date after rows were written or changed in place."""
+    totals = select(func.sum(_c.tokens), func.count().filter(_c.role == "user")).where(_LIVE)
+    tokens, head.state.turns = db.execute(totals, {"key": head.id}).one()
+    head.state.tokens = tokens or 0
+    head.state.system = _last_system(db, head)
+    head.state.rewound = None
+    head.epoch = new_mark()
+
+
+def _last_system(db: Connection, head: Head) -> int | None:
+    newest = select(func.max(_c.position)).where(_LIVE, _HELD, _c.role == "system")
+    return db.scalar(newest, {"key": head.id})
+
+
+def rewrite(db: Connection, head: Head, branch: int, position: int, **columns: Any) -> None:
+    row = _OWN & (_c.branch == branch) & (_c.position == position)
+    db.execute(messages.update().where(row).values(columns), {"key": head.id})
+
+
+def _entry(row: Sequence[Any], pricing: Pricing) -> Entry:
+    position, message, time, task, tokens, counter = row
+    if pricing is not STORED_COUNTS and (counter is None or counter != pricing.name):
+        tokens = pricing.count(message)
+    return Entry(position, message, time, task, tokens)
+
+
+def forward(
+    db: Connection,
+    session: int,
+    start: int,
+    stop: int,
+    pricing: Pricing = STORED_COUNTS,
+    task: str | None = None,
+) -> Iterator[Entry]:
+    query = _FORWARD if task is None else _TASK_FORWARD
+    while start < stop:
+        rows = db.execute(query, {"key": session, "start": start, "stop": stop, "task": task}).all()
+        yield from (_entry(row, pricing) for row in rows)
+        start = rows[-1][0] + 1 if len(rows) == PAGE else stop
+
+
+def backward(
+    db: Connection, session: int, start: int, stop: int, pricing: Pricing, task: str
+) -> Iterator[Entry]:
+    while start < stop:
+        where = {"key": session, "start": start, "stop": stop, "task": task}
+        rows = db.execute(_TASK_BACKWARD, where).all()
+        yield from (_entry(row, pricing) for row in rows)
+        stop = rows[-1][0] if len(rows) == PAGE // 5 else start
+
+
+def pick(db: Connection, session: int, positions: Sequence[int]) -> Iterator[Entry]:
+    for first in range(0, len(positions), PAGE):
+        wanted = {"key": session, "positions": positions[first : first + PAGE]}
+        yield from (_entry(row, STORED_COUNTS) for row in db.execute(_PICK, wanted).all())
+
+
+def terms(db: Connection, session: int, start: int, stop: int) -> Iterator[Row[Any]]:
+    for first in range(start, stop, 20 * PAGE):
+        where = {"key": session, "start": first, "stop": min(stop, first + 20 * PAGE)}
+        yield from db.execute(_TERMS, where).all()
+
+
+def digests(db: Connection, session: int, start: int, stop: int) -> Sequence[Row[Any]]:
+    """The position and digest of each message that is not a system message."""
+    return db.execute(_DIGESTS, {"key": session, "start": start, "stop": stop}).all()
+
+
+def every_row(db: Connection, head: Head) -> Iterator[Row[Any]]:
+    """All branches, forgotten messages included."""
+    for branch in range(head.state.branches + 1):
+        start = 0
+        query = select(messages).where(_OWN, _c.branch == branch, _c.position >= bindparam("start"))
+        query = query.order_by(_c.position).limit(PAGE)
+        while rows := db.execute(query, {"key": head.id, "start": start}).all():
+            yield from rows
+            start = rows[-1].position + 1

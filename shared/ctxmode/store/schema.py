@@ -1,0 +1,132 @@
+"""The stored format. Changing a table or an encoding here needs a new version and a migration."""
+
+import json
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Dialect,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    String,
+    Table,
+    TypeDecorator,
+)
+
+from ctxmode.errors import StoreError
+
+FORMAT_VERSION = 1
+
+
+def check_version(version: int | None) -> None:
+    if version is None:
+        raise StoreError("The database has ctxmode's tables but no format version; it is damaged.")
+    if version > FORMAT_VERSION:
+        raise StoreError(
+            f"The database is in format {version}, from a newer ctxmode; this one reads up to "
+            f"format {FORMAT_VERSION}. Upgrade ctxmode."
+        )
+
+
+class Document(TypeDecorator[Any]):
+    """JSON kept as bytes, because text columns refuse NULs and lone surrogates."""
+
+    impl = LargeBinary
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> bytes | None:
+        if value is None:
+            return None
+        text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+        return text.encode("utf-8", "surrogatepass")
+
+    def process_result_value(self, value: bytes | None, dialect: Dialect) -> Any:
+        return None if value is None else json.loads(value.decode("utf-8", "surrogatepass"))
+
+
+metadata = MetaData()
+
+
+def _per_session(name: str, *columns: Column[Any]) -> Table:
+    session = Column("session", BigInteger, primary_key=True, autoincrement=False)
+    return Table(f"ctxmode_{name}", metadata, session, *columns)
+
+
+def _key(name: str) -> Column[int]:
+    return Column(name, Integer, primary_key=True, autoincrement=False)
+
+
+meta = Table("ctxmode_meta", metadata, _key("version"))
+
+sessions = Table(
+    "ctxmode_sessions",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("name", String, nullable=False, unique=True),
+    Column("owner", String, index=True),
+    Column("created", String, nullable=False),
+    Column("updated", String, nullable=False),
+    Column("length", Integer, nullable=False),
+    Column("epoch", BigInteger, nullable=False),
+    Column("facts", Integer, nullable=False),
+    Column("facts_epoch", BigInteger, nullable=False),
+    Column("state", Document, nullable=False),
+)
+
+# Branch 0 is the conversation. Any other is a tail that an edit or a rollback set aside.
+# A forgotten message keeps its row without a body, so that a list still holding it is no edit.
+messages = _per_session(
+    "messages",
+    _key("branch"),
+    _key("position"),
+    Column("role", String, nullable=False),
+    Column("speaker", String),
+    Column("time", String, nullable=False),
+    Column("task", String, nullable=False),
+    Column("intent", String),
+    Column("digest", String, nullable=False),
+    Column("chain", String, nullable=False),
+    Column("tokens", Integer, nullable=False),
+    Column("counter", String),
+    Column("terms", LargeBinary),
+    Column("body", Document),
+)
+
+facts = _per_session(
+    "facts",
+    _key("number"),
+    Column("position", Integer),
+    Column("recorded", Double, nullable=False),
+    Column("body", Document, nullable=False),
+)
+
+summaries = _per_session(
+    "summaries",
+    Column("task", String, primary_key=True),
+    _key("level"),
+    _key("start"),
+    Column("stop", Integer, nullable=False),
+    Column("parent_stop", Integer),
+    Column("origin", String, nullable=False),
+    Column("claim", Double),
+    Column("body", Document, nullable=False),
+)
+Index("ctxmode_summaries_top", summaries.c.session, summaries.c.parent_stop)
+Index("ctxmode_summaries_origin", summaries.c.session, summaries.c.origin)
+
+vectors = _per_session(
+    "vectors",
+    Column("model", String, primary_key=True),
+    _key("position"),
+    Column("data", LargeBinary, nullable=False),
+)
+
+figures = _per_session("figures", _key("number"), Column("body", Document, nullable=False))
+reports = _per_session("reports", _key("number"), Column("body", Document, nullable=False))
+checkpoints = _per_session("checkpoints", _key("number"), Column("body", Document, nullable=False))
+
+SESSION_TABLES = (messages, facts, summaries, vectors, figures, reports, checkpoints)
