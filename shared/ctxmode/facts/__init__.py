@@ -1,0 +1,27 @@
+"""Fact anchoring: what to remember from each message, and which of it still holds."""
+
+from ctxmode.facts.book import FactBook, Scope
+from ctxmode.facts.extractor import Extraction, extract
+from ctxmode.facts.mining import mine
+from ctxmode.facts.names import named_entities
+from ctxmode.facts.state import (
+    StateFilter,
+    parse_state,
+    state_instruction,
+    state_request,
+    strip_state,
+)
+
+__all__ = [
+    "Extraction",
+    "FactBook",
+    "Scope",
+    "StateFilter",
+    "extract",
+    "mine",
+    "named_entities",
+    "parse_state",
+    "state_instruction",
+    "state_request",
+    "strip_state",
+]

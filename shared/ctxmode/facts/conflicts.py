@@ -1,0 +1,183 @@
+"""Whether a later statement replaces an earlier one, might, or leaves it alone.
+
+Wrongly retiring a rule loses it, while keeping two costs a line. So a statement replaces another
+only when nothing in the older one is left unaccounted for.
+"""
+
+import re
+from dataclasses import dataclass
+from enum import Enum
+from functools import cache
+
+from ctxmode.facts.grammar import Reading, grammar_of, read
+from ctxmode.facts.values import phrasing_of
+from ctxmode.facts.voice import own_words
+from ctxmode.languages import LANGUAGES, detect, load
+from ctxmode.records import Fact
+from ctxmode.text.identifiers import identifiers
+from ctxmode.text.sentences import sentences
+from ctxmode.text.terms import squash, terms
+
+STRENGTHS = range(9, 0, -1)
+_DEFAULT_STRENGTH = {"rule": 8, "preference": 4}
+_RULE_STRENGTH = 6
+_MARKER = re.compile(r"\b[A-Z]{3,}\b|REPORTED")
+
+
+class Relation(Enum):
+    UNRELATED = 0
+    RIVAL = 1
+    REPLACES = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Gist:
+    """What a rule, preference or lift is about."""
+
+    strength: int
+    negative: bool
+    words: frozenset[str]
+    """Its terms, without those that any rule may hold."""
+    settings: frozenset[str]
+    """The topics it sets, such as length or language."""
+    rest: frozenset[str]
+    """Its words outside those settings."""
+    subjects: frozenset[str]
+    """The topics it touches on."""
+
+
+@cache
+def vocabulary(name: str) -> frozenset[str]:
+    lists = (load(language, "rules")["vocabulary"][name] for language in LANGUAGES)
+    return frozenset(term for words in lists for term in terms(words))
+
+
+@cache
+def _plain_chinese() -> re.Pattern[str]:
+    return re.compile("|".join(load("zh", "rules")["vocabulary"]["plain"].split()))
+
+
+@cache
+def _topics(language: str) -> dict[str, dict[str, re.Pattern[str]]]:
+    grammar = grammar_of(language)
+    return {
+        name: {part: grammar.compile(pattern) for part, pattern in topic.items()}
+        for name, topic in grammar.data["topics"].items()
+    }
+
+
+def _content(text: str) -> frozenset[str]:
+    # Chinese is cut at its plain words, or the pairs that straddle them would count as content.
+    return frozenset(terms(_plain_chinese().sub(" ", _MARKER.sub("", text)))) - vocabulary("plain")
+
+
+def gist_of(fact: Fact) -> Gist:
+    reading = read(fact.value)
+    rest, settings, subjects = reading.text, set(), set()
+    for name, topic in _topics(reading.grammar.language).items():
+        if topic["sets"].search(rest) and not ("unless" in topic and topic["unless"].search(rest)):
+            settings.add(name)
+            rest = topic["sets"].sub(" ", rest)
+        elif "about" in topic and topic["about"].search(reading.text):
+            subjects.add(name)
+    return Gist(
+        _strength(fact),
+        reading.has("negative"),
+        _content(reading.text),
+        frozenset(settings),
+        _content(rest),
+        frozenset(settings | subjects),
+    )
+
+
+def _strength(fact: Fact) -> int:
+    kind = "preference" if fact.kind == "preference" else "rule"
+    verdicts = (read(sentence).verdict for sentence in sentences(own_words(fact.value))[:4])
+    found = [verdict.strength for verdict in verdicts if verdict.kind == kind]
+    return max(found, default=_DEFAULT_STRENGTH[kind])
+
+
+def restated(old: Gist, new: Gist) -> Relation:
+    """How a new rule or preference bears on an old one."""
+    # A passing remark does not undo an explicit rule.
+    may_replace = new.strength >= min(old.strength, _RULE_STRENGTH) or old.strength < _RULE_STRENGTH
+    replaces = Relation.REPLACES if may_replace else Relation.RIVAL
+    opposed = old.negative != new.negative
+    if opposed and old.words and old.words == new.words:
+        return replaces
+    if old.settings and old.settings <= new.settings and old.rest == new.rest:
+        if old.settings <= {"length", "budget"} or not (old.negative or new.negative):
+            return replaces
+    if old.subjects & new.subjects and old.strength >= _RULE_STRENGTH <= new.strength:
+        return Relation.RIVAL
+    shared, fewest = len(old.words & new.words), min(len(old.words), len(new.words))
+    if opposed and shared and 3 * shared >= 2 * fewest:
+        return Relation.RIVAL
+    # "Postgres 15", then "Postgres 16".
+    differing = old.words ^ new.words
+    if shared and differing and all(word[0].isdigit() for word in differing):
+        return Relation.RIVAL
+    return Relation.UNRELATED
+
+
+def lifted(old: Fact, gist: Gist, lift: Gist, wording: Reading) -> Relation:
+    """How a lift bears on a rule or preference."""
+    shared = gist.words & lift.words
+    subject = gist.subjects & lift.subjects
+    if not shared and not subject:
+        return Relation.UNRELATED
+    if not subject and 2 * len(shared) < min(len(gist.words), len(lift.words)):
+        return Relation.UNRELATED
+    if wording.has("partly") or not _right_way_round(gist, lift, wording):
+        return Relation.RIVAL
+    if gist.words <= lift.words and (lift.words <= gist.words or wording.has("cancels")):
+        return Relation.REPLACES
+    if subject and gist.subjects <= lift.subjects and not gist.rest and len(lift.rest) <= 1:
+        named = not lift.settings or lift.words <= gist.words or wording.has("permits")
+        if named and (not lift.rest or not lift.settings):
+            return Relation.REPLACES
+    # "Forget the rule about sources" names a rule by part of it, which is safe if it has one part.
+    if lift.words and lift.words <= gist.words and not read(old.value).has("compound"):
+        if wording.has("cancels") or 2 * len(lift.words) > len(gist.words):
+            return Relation.REPLACES
+    return Relation.RIVAL
+
+
+def _right_way_round(gist: Gist, lift: Gist, wording: Reading) -> bool:
+    """Permission lifts a ban, and "no need to" lifts a duty, but not the other way about."""
+    if wording.has("cancels") or wording.has("outgrown") or "length" in gist.subjects:
+        return True
+    if wording.has("waives") or wording.has("stops"):
+        return not gist.negative or bool(re.search("avoid|避", wording.text))
+    return gist.negative or bool(gist.settings and not lift.words <= gist.words)
+
+
+def slot_of(key: str) -> str:
+    """Keys that differ only in a possessive particle or in spacing name the same thing."""
+    return squash(key).replace("的", "")
+
+
+def head_of(key: str) -> str:
+    """The noun that a key ends in."""
+    return (terms(key) or [key])[-1]
+
+
+def revalued(old: Fact, new: Fact) -> Relation:
+    """How a new value bears on an old one whose key has the same head."""
+    if slot_of(old.key) == slot_of(new.key):
+        # "The meeting is on May 2" and "the meeting is at 3pm" are both true.
+        kinds = [{item.kind for item in identifiers(fact.value)} for fact in (old, new)]
+        if (kinds[0] == {"time"}) != (kinds[1] == {"time"}) or kinds[0] > kinds[1] > set():
+            return Relation.RIVAL
+        return Relation.REPLACES
+    phrasing = phrasing_of(detect(new.key))
+    if phrasing.owner.search(old.key) or phrasing.owner.search(new.key):
+        return Relation.UNRELATED
+    before, after = (slot_of(phrasing.first_person.sub("", fact.key)) for fact in (old, new))
+    if before.endswith(after):
+        return Relation.REPLACES if announces_change(new) else Relation.RIVAL
+    return Relation.RIVAL if after.endswith(before) else Relation.UNRELATED
+
+
+def announces_change(fact: Fact) -> bool:
+    return read(fact.quote).has("changes")

@@ -1,0 +1,118 @@
+"""The facts of one message that need no model."""
+
+import json
+from collections.abc import Iterator
+from itertools import islice
+
+from ctxmode.facts.expiry import expiry
+from ctxmode.facts.grammar import SENTENCE_CHARS, read
+from ctxmode.facts.standing import standing_key, standing_passages
+from ctxmode.facts.state import state_updates, strip_state
+from ctxmode.facts.values import stated_values
+from ctxmode.facts.voice import own_words
+from ctxmode.limits import NAME_CHARS
+from ctxmode.policy import Policy
+from ctxmode.records import Entry, Fact, FactKind
+from ctxmode.text.identifiers import Identifier, codes, identifiers
+from ctxmode.text.sentences import sentence_spans
+
+_HEAD_CHARS, _TAIL_CHARS = 12_000, 4_000
+"""How much of a long message is mined. People put their own words before or after a paste."""
+_HEAD_SENTENCES, _TAIL_SENTENCES = 150, 50
+_MOST_STANDING, _MOST_VALUES, _MOST_ENTITIES, _MOST_STATE = 100, 20, 20, 200
+_QUOTE_REACH = 150
+_MEASURES = ("date", "time", "amount")
+
+
+def mine(entry: Entry, policy: Policy) -> list[Fact]:
+    """The events of a message, in the order they are to be recorded."""
+    role = entry.role
+    if role == "user":
+        return _from_user(entry, policy)
+    if role == "assistant":
+        return _from_assistant(entry, policy)
+    return []
+
+
+def fact_of(entry: Entry, key: str, value: str, kind: FactKind, source: str, quote: str) -> Fact:
+    """A fact of the entry's own task."""
+    return Fact(key, value, kind, source, quote, entry.position, entry.time, entry.task)
+
+
+def standing_fact(entry: Entry, words: str, kind: FactKind, source: str) -> Fact:
+    """A rule, preference or lift, which holds in every task unless its words say otherwise."""
+    task = entry.task if entry.task and read(words).has("this_task") else None
+    key, expires = standing_key(kind, words), expiry(words, entry.time)
+    return Fact(key, words, kind, source, words, entry.position, entry.time, task, expires)
+
+
+def sentence_around(text: str, start: int, end: int) -> str:
+    """The sentence that holds a span, or its nearest part when the sentence is long."""
+    left = max(0, start - _QUOTE_REACH)
+    spans = sentence_spans(text[left : end + _QUOTE_REACH])
+    inside = [(a, b) for a, b in spans if left + b > start and left + a < end]
+    return text[left + inside[0][0] : left + inside[-1][1]] if inside else text[start:end]
+
+
+def _ends(text: str) -> str:
+    """The start and end of a long text, cut between sentences where there are any."""
+    if len(text) <= _HEAD_CHARS + _TAIL_CHARS:
+        return text
+    head, tail = text[:_HEAD_CHARS], text[-_TAIL_CHARS:]
+    before, after = sentence_spans(head), sentence_spans(tail)
+    head = head[: before[-2][1]] if len(before) > 1 else head
+    tail = tail[after[1][0] :] if len(after) > 1 else tail
+    return f"{head}\n{tail}"
+
+
+def _from_user(entry: Entry, policy: Policy) -> list[Fact]:
+    text = _ends(entry.text)
+    own = own_words(text)
+    spans = sentence_spans(own)
+    del spans[_HEAD_SENTENCES:-_TAIL_SENTENCES]
+    facts = []
+    for start, end in spans:
+        if end - start <= SENTENCE_CHARS and len(facts) < _MOST_VALUES:
+            quote = text[start:end]
+            facts += [
+                fact_of(entry, key, value, "value", "user", quote)
+                for key, value in stated_values(own[start:end], quote)
+            ]
+    for start, end, verdict in islice(standing_passages(own, spans), _MOST_STANDING):
+        kind: FactKind = "retire" if verdict.kind == "lift" else "rule"
+        kind = "preference" if verdict.kind == "preference" else kind
+        facts.append(standing_fact(entry, text[start:end], kind, "user"))
+    # A date or amount that a value or rule already holds would outlive its replacement.
+    found = (
+        item
+        for item in identifiers(text, policy.patterns)
+        if item.kind not in _MEASURES or not any(item.value in fact.value for fact in facts)
+    )
+    return [*facts, *_entities(entry, text, found)]
+
+
+def _from_assistant(entry: Entry, policy: Policy) -> list[Fact]:
+    text = entry.text
+    facts = []
+    state = {key: value for update in state_updates(text) for key, value in update.items()}
+    for key, value in islice(state.items(), _MOST_STATE):
+        if key := key.strip()[:NAME_CHARS]:
+            shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            quote = json.dumps({key: value}, ensure_ascii=False)[1:-1]
+            kind: FactKind = "retire" if value is None else "state"
+            facts.append(fact_of(entry, key, "" if value is None else shown, kind, "state", quote))
+    said = _ends(strip_state(text))
+    return [*facts, *_entities(entry, said, iter(codes(said, policy.patterns)))]
+
+
+def _entities(entry: Entry, text: str, found: Iterator[Identifier]) -> Iterator[Fact]:
+    seen = set()
+    for kind, value, start, end in found:
+        key = f"{kind}:{value}"[:NAME_CHARS]
+        if key not in seen:
+            seen.add(key)
+            yield fact_of(
+                entry, key, value, "entity", entry.role, sentence_around(text, start, end)
+            )
+            if len(seen) == _MOST_ENTITIES:
+                return

@@ -1,0 +1,104 @@
+"""Finds rules, preferences and lifts in a user's message, each with the sentences it needs."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ctxmode.facts.grammar import Reading, Verdict, read
+from ctxmode.messages import fingerprint
+from ctxmode.text.terms import squash
+
+PASSAGE_CHARS = 1500
+"""A longer sentence or list is a document, not an instruction."""
+_DOCUMENT_CHARS = 2000
+"""In a longer message, only explicit wording counts away from its two ends."""
+_EXPLICIT = 8
+_END_SENTENCES = 3
+_LISTED = Verdict("rule", 8)
+_BULLET = re.compile(r"[-*•·] |\(?\d{1,2}(?:[.)] |[、）]|\.(?!\d))|[一二三四五六七八九十]、")
+
+
+class Passage(NamedTuple):
+    start: int
+    end: int
+    verdict: Verdict
+
+
+def standing_key(kind: str, text: str) -> str:
+    """The same for a repeat of the same words."""
+    return f"{kind}:{fingerprint(squash(text))[:8]}"
+
+
+def standing_passages(own: str, spans: list[tuple[int, int]]) -> Iterator[Passage]:
+    bullets = [_BULLET.match(own, start, end) for start, end in spans]
+    starts = [
+        bullet.end() if bullet else span[0] for bullet, span in zip(bullets, spans, strict=True)
+    ]
+    readings = [read(own[start:end]) for start, (_, end) in zip(starts, spans, strict=True)]
+    index = free = 0
+    while index < len(spans):
+        reading, first, last = readings[index], index, index
+        verdict = reading.verdict
+        items = _list_items(own, spans, bullets, index)
+        if items and reading.has("heading") and not reading.has("negative"):
+            yield from (Passage(starts[a], spans[b][1], _LISTED) for a, b in items)
+            index = free = items[-1][1] + 1
+            continue
+        if items and (verdict.kind in ("rule", "preference") or _opens_rule(reading)):
+            last, verdict = items[-1][1], verdict if verdict.strength else _LISTED
+        elif verdict.kind == "none" or _buried(own, verdict, index, len(spans)):
+            index += 1
+            continue
+        else:
+            if index > free and reading.has("leans_back"):
+                first -= 1
+            while last + 1 < len(spans) and _carries_on(own, spans, readings, last + 1):
+                last += 1
+        if spans[last][1] - starts[first] > PASSAGE_CHARS:
+            first = last = index
+        if spans[last][1] - starts[first] <= PASSAGE_CHARS:
+            yield Passage(starts[first], spans[last][1], verdict)
+        index = free = last + 1
+
+
+def _opens_rule(reading: Reading) -> bool:
+    return reading.has("habitual_case") or reading.has("every_time") or reading.has("from_now")
+
+
+def _buried(own: str, verdict: Verdict, index: int, count: int) -> bool:
+    inside = _END_SENTENCES <= index < count - _END_SENTENCES
+    return inside and len(own) > _DOCUMENT_CHARS and verdict.strength < _EXPLICIT
+
+
+def _carries_on(
+    own: str, spans: list[tuple[int, int]], readings: list[Reading], index: int
+) -> bool:
+    previous_end, reading = spans[index - 1][1], readings[index]
+    if "\n" in own[previous_end : spans[index][0]] or reading.has("question"):
+        return False
+    if reading.verdict.kind == "none":
+        return (
+            own[previous_end - 1] == "；" or reading.has("continues") or reading.has("leans_back")
+        )
+    return reading.verdict.kind != "lift" and (
+        reading.has("leans_back") or reading.has("continues")
+    )
+
+
+def _list_items(
+    own: str, spans: list[tuple[int, int]], bullets: list[re.Match[str] | None], index: int
+) -> list[tuple[int, int]]:
+    """The first and last sentence of each item in the list that sentence `index` introduces."""
+    items: list[tuple[int, int]] = []
+    if own[spans[index][1] - 1] not in ":：":
+        return items
+    for at in range(index + 1, len(spans)):
+        if spans[at][1] - spans[at][0] > PASSAGE_CHARS:
+            break
+        if bullets[at]:
+            items.append((at, at))
+        elif items and "\n" not in own[spans[at - 1][1] : spans[at][0]]:
+            items[-1] = (items[-1][0], at)
+        else:
+            break
+    return items
