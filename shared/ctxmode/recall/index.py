@@ -10,18 +10,20 @@ from typing import NamedTuple
 import numpy as np
 
 from ctxmode.recall.arrays import Array, Table, runs
-from ctxmode.recall.passages import FIELDS, KEYWORDS
+from ctxmode.recall.passages import FIELDS, KEYWORDS, TOKENS, TRAITS
 from ctxmode.recall.postings import Postings
 from ctxmode.recall.vectors import Vectors
 
-POSITION, ROLE, NAME, TASK, INTENT, DAY, MINUTE, FIRST, COUNT, WORD, EMBEDDED = range(11)
-"""The columns of a message. It has COUNT passages from FIRST on, and keywords from WORD on."""
+POSITION, ROLE, NAME, TASK, INTENT, DAY, MINUTE = range(7)
+FIRST, COUNT, WORD, LENGTH, SITTING, TOKENS_, TRAITS_, EMBEDDED = range(7, 15)
+"""The columns of a message. It has COUNT passages from FIRST on, and LENGTH keywords from WORD on."""
 MESSAGE = FIELDS
 """The column that follows a passage's stored fields: its row among the messages."""
 
 USER, ASSISTANT, TOOL = range(3)
 _ROLES = {"user": USER, "assistant": ASSISTANT}
 _BATCH = 10_000
+_PAUSE_MINUTES = 30
 
 
 class IndexRow(NamedTuple):
@@ -44,9 +46,10 @@ class Index:
         self.words = Table(1, np.uint32)
         self.postings = Postings()
         self.vectors: Vectors | None = None
-        self.names: dict[str, int] = {"": 0}
-        self.labels: dict[str, int] = {"": 0}
-        """Numbers for tasks and intents."""
+        # A label's number is the first row that had it, so it is known where each one began.
+        self.names: dict[str, int] = {}
+        self.tasks: dict[str, int] = {}
+        self.intents: dict[str, int] = {}
 
     @property
     def weight(self) -> int:
@@ -62,17 +65,17 @@ class Index:
             self._append(batch)
 
     def _append(self, rows: Sequence[IndexRow]) -> None:
-        names, labels = self.names, self.labels
+        row, passage, word = len(self.messages), len(self.passages), len(self.words)
         details = [
             (
                 position,
                 _ROLES.get(role, TOOL),
-                names.setdefault(name or "", len(names)) if role in _ROLES else 0,
-                labels.setdefault(task or "", len(labels)),
-                labels.setdefault(intent or "", len(labels)),
+                self.names.setdefault(name, number) if name and role in _ROLES else -1,
+                self.tasks.setdefault(task, number),
+                self.intents.setdefault(intent, number) if intent else -1,
                 *wall_clock(time),
             )
-            for position, role, name, time, task, _, intent in rows
+            for number, (position, role, name, time, task, _, intent) in enumerate(rows, row)
         ]
         stored = np.frombuffer(b"".join([row[5] for row in rows]), "<u4")
         sizes = np.array([len(row[5]) // 4 for row in rows])
@@ -83,18 +86,27 @@ class Index:
         lengths = sizes - header
         words = stored[runs(starts + header, lengths)]
 
-        row, passage, word = len(self.messages), len(self.passages), len(self.words)
         messages = self.messages.resize(row + len(rows))
         messages[:, :FIRST] = details
         messages[:, FIRST] = passage + counts.cumsum() - counts
         messages[:, COUNT] = counts
         messages[:, WORD] = word + lengths.cumsum() - lengths
+        messages[:, LENGTH] = lengths
+        messages[:, TOKENS_] = np.add.reduceat(fields[:, TOKENS], counts.cumsum() - counts)
+        messages[:, TRAITS_] = np.bitwise_or.reduceat(fields[:, TRAITS], counts.cumsum() - counts)
+        self._number_sittings(row)
         passages = self.passages.resize(passage + len(fields))
         passages[:, :FIELDS] = fields
         passages[:, MESSAGE] = np.arange(row, row + len(rows)).repeat(counts)
         self.words.resize(word + len(words))[:, 0] = words
         end = len(self.passages)
         self.postings.add(words, np.arange(passage, end).repeat(passages[:, KEYWORDS]), end)
+
+    def _number_sittings(self, row: int) -> None:
+        messages = self.messages.rows[max(row - 1, 0) :]
+        minutes = messages[:, DAY].astype(np.int64) * 1440 + messages[:, MINUTE]
+        pauses = abs(minutes[1:] - minutes[:-1]) > _PAUSE_MINUTES
+        messages[1:, SITTING] = messages[0, SITTING] + pauses.cumsum()
 
     def truncate(self, position: int) -> None:
         """Drop the message at this position and all later ones."""
@@ -105,6 +117,9 @@ class Index:
         self.messages.resize(row)
         self.passages.resize(passage)
         self.postings.truncate(passage)
+        for labels in (self.names, self.tasks, self.intents):
+            while labels and next(reversed(labels.values())) >= row:
+                labels.popitem()
         if self.vectors:
             self.vectors.truncate(passage)
 

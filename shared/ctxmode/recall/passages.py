@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ctxmode.messages import Message, calls_of, role_of, text_of
+from ctxmode.recall.cues import traits
 from ctxmode.recall.keywords import MOST_REPEATS, code, keywords
 from ctxmode.text.sentences import sentence_spans
 
@@ -55,7 +56,7 @@ def encode(message: Message) -> bytes:
         if len(spans) > 1 and _HEADING.fullmatch(passage):
             heading = number
         back = 0 if heading is None else number - heading
-        fields += (start, end, _tokens(passage), len(counts), back, 0)
+        fields += (start, end, _tokens(passage), len(counts), back, traits(passage))
     return struct.pack(f"<{2 + len(fields) + len(codes)}I", VERSION, len(spans), *fields, *codes)
 
 

@@ -1,0 +1,67 @@
+"""Several indexes read as one, each as far as the query may see.
+
+A message or passage is known by one number: its index's place here, shifted, plus its row.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ctxmode.recall.arrays import Array
+from ctxmode.recall.index import DAY, Index
+from ctxmode.recall.query import Query
+
+SHIFT = 32
+ROW = (1 << SHIFT) - 1
+
+
+class Shelf(NamedTuple):
+    source: Index
+    messages: int
+    passages: int
+    """How many lie before the horizon."""
+    hidden: int
+    """How many messages lie before the part that is already in the prompt."""
+    task: int | None
+    """The number of the only task to read, where the index has others too."""
+
+    @property
+    def last_day(self) -> int:
+        return int(self.source.messages.rows[self.messages - 1, DAY])
+
+
+def shelves_for(query: Query, indexes: Sequence[Index]) -> list[Shelf]:
+    """Those with something to read, in an order that does not depend on the caller's."""
+    shelves = []
+    for index in sorted(indexes, key=lambda one: (one.session == query.session, one.session)):
+        own = index.session == query.session
+        messages, passages = index.before(query.horizon if own else None)
+        task = None if query.task is None else index.tasks.get(query.task, messages)
+        if messages == 0 or (task is not None and task >= messages):
+            continue
+        mixed = sum(first < messages for first in index.tasks.values()) > 1
+        hidden = index.before(query.visible_from)[0] if own else messages
+        shelves.append(Shelf(index, messages, passages, hidden, task if mixed else None))
+    return shelves
+
+
+def by_shelf(shelves: Sequence[Shelf], numbers: Array) -> list[tuple[int, slice]]:
+    """Split sorted numbers: each shelf that has some, and where they stand."""
+    if len(shelves) == 1:
+        return [(0, slice(None))]
+    edges = numbers.searchsorted(np.arange(len(shelves) + 1) << SHIFT).tolist()
+    return [(n, slice(a, b)) for n, (a, b) in enumerate(pairwise(edges)) if b > a]
+
+
+def passage_rows(shelves: Sequence[Shelf], numbers: Array) -> Array:
+    rows = numbers & ROW
+    parts = by_shelf(shelves, numbers) or [(0, slice(0))]
+    return np.concatenate([shelves[n].source.passages.rows.take(rows[at], 0) for n, at in parts])
+
+
+def message_rows(shelves: Sequence[Shelf], numbers: Array) -> Array:
+    rows = numbers & ROW
+    parts = by_shelf(shelves, numbers) or [(0, slice(0))]
+    return np.concatenate([shelves[n].source.messages.rows.take(rows[at], 0) for n, at in parts])
