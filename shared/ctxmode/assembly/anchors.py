@@ -1,0 +1,119 @@
+"""Which facts a prompt shows, and how.
+
+Standing facts from before the window go in the head, which they leave alone until a compaction.
+Whatever else bears on the question, and is not in the history already, goes in the last turn.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from ctxmode.assembly.parts import Press
+from ctxmode.assembly.report import Note
+from ctxmode.assembly.sections import Section, label_cost, line_cost, quoted, section
+from ctxmode.facts import FactBook, Scope
+from ctxmode.records import Fact
+
+_NAMED_IN_REPORT = 20
+_PIN_SHARE = 0.7
+_LEAST_FOR_RULES = 120
+
+
+@dataclass(frozen=True)
+class Anchors:
+    section: Section
+    facts: Sequence[Fact] = ()
+    left_out: Sequence[Fact] = ()
+
+
+class Shelf:
+    """The facts that one prompt can draw on. `window` holds the positions of its history."""
+
+    def __init__(
+        self, book: FactBook, scope: Scope, press: Press, window: Collection[int], room: int
+    ) -> None:
+        self.book = book
+        self.scope = scope
+        self.press = press
+        self.window = window
+        self.room = room
+        self.share = int(press.policy.facts_share * room)
+        self._standing = book.standing(scope)
+        self._old = self._from_before_the_window()
+
+    def stated_in(self, fact: Fact, positions: Collection[int]) -> bool:
+        return fact.position in positions and fact.session == self.scope.session
+
+    def _from_before_the_window(self) -> list[Fact]:
+        count = self.press.policy.entities
+        standing = [fact for fact in self._standing if not self.stated_in(fact, self.window)]
+        values = self.book.latest_values(self.scope, 5 * count)
+        values = [fact for fact in values if not self.stated_in(fact, self.window)][:count]
+        firm = [fact for fact in standing if fact.kind != "preference"]
+        soft = [fact for fact in standing if fact.kind == "preference"]
+        half = len(values) // 2
+        return [*firm, *values[:half], *soft, *values[half:]]
+
+    def head(self, most: int) -> Anchors:
+        """Pins and rules, which may outgrow the share, and then values and preferences."""
+        key = ("head", self.book.version, self.room, *map(id, self._old))
+        usual = self.press.remember(key, lambda: self._pack("rules", self._old, self.room))
+        return usual if usual.section.tokens <= most else self._pack("rules", self._old, most)
+
+    def fresh(self, candidates: Iterable[Fact], visible: Collection[int], most: int) -> Anchors:
+        unseen = (fact for fact in candidates if not self.stated_in(fact, visible))
+        return self._pack("facts", unseen, most)
+
+    def for_question(self, question: str, head: Anchors) -> list[Fact]:
+        """What the head does not show: the window's rules, the task's state, and the relevant."""
+        count = self.press.policy.entities
+        found = [fact for fact in self._standing if self.stated_in(fact, self.window)]
+        found += self.book.state(self.scope)
+        taken = {id(fact) for fact in (*head.facts, *found)}
+        for kinds in (("pin", "rule", "preference"), ("value", "entity")):
+            relevant = self.book.relevant(question, self.scope, 2 * count, kinds)
+            found += [fact for fact in relevant if id(fact) not in taken][:count]
+        return found
+
+    def _pack(self, name: str, facts: Iterable[Fact], most: int) -> Anchors:
+        caps = {"pin": int(_PIN_SHARE * self.room), "rule": max(2 * self.share, _LEAST_FOR_RULES)}
+        used = label_cost(name, self.press)
+        lines: dict[str, Fact] = {}
+        shown, left_out = [], []
+        for fact in facts:
+            line = self._line(fact)
+            cost = 0 if line in lines else line_cost(line, self.press)
+            if not cost or used + cost <= min(most, caps.get(fact.kind, self.share)):
+                lines.setdefault(line, fact)
+                shown.append(fact)
+                used += cost
+            else:
+                left_out.append(fact)
+        in_order = sorted(lines, key=lambda line: _when(lines[line]))
+        return Anchors(section(name, in_order, self.press), shown, left_out)
+
+    def _line(self, fact: Fact) -> str:
+        dated = f"({fact.time[:10]}) " if self.book.rivals(fact) else ""
+        return f"- {dated}{quoted(statement(fact))}"
+
+
+def statement(fact: Fact) -> str:
+    if fact.kind in ("rule", "preference"):
+        return fact.value
+    if fact.kind == "entity" or (fact.kind == "value" and fact.key in fact.quote.casefold()):
+        return fact.quote
+    return f"{fact.key}: {fact.value}"
+
+
+def _when(fact: Fact) -> tuple[bool, str, int]:
+    return fact.kind != "pin", fact.time, fact.position or 0
+
+
+def notes_on(left_out: Sequence[Fact]) -> list[Note]:
+    reason = "the facts outgrow their share, and others come first"
+    notes = [
+        Note("left out", f"{fact.kind}: {statement(fact)[:200]}", reason, setting="facts_share")
+        for fact in left_out[:_NAMED_IN_REPORT]
+    ]
+    if (more := len(left_out) - _NAMED_IN_REPORT) > 0:
+        notes.append(Note("left out", f"{more} more facts", reason, setting="facts_share"))
+    return notes

@@ -1,0 +1,139 @@
+"""Fitting the current turn and its context into the budget."""
+
+from dataclasses import dataclass
+
+from ctxmode.assembly.anchors import Shelf
+from ctxmode.assembly.context import Context, Planner
+from ctxmode.assembly.material import Conversation, Request
+from ctxmode.assembly.parts import Part, Press
+from ctxmode.assembly.rounds import Loop, fit_loop, folded_size, shrunk_round
+from ctxmode.assembly.sections import Section, label_cost, section
+from ctxmode.assembly.turns import Round
+from ctxmode.errors import BudgetError
+from ctxmode.tokens import MESSAGE_OVERHEAD, PROMPT_OVERHEAD
+
+_SHORTEST_QUESTION = 48
+_CONTEXT_IN_A_LOOP = 0.15
+_REMEDY = "Use a larger window or a smaller output_reserve"
+
+
+@dataclass(frozen=True)
+class Fixed:
+    """What every prompt of a request must hold, and the room that leaves."""
+
+    system: str
+    system_tokens: int
+    tool_tokens: int
+    limit: int
+
+    @property
+    def room(self) -> int:
+        return self.limit - self.system_tokens - self.tool_tokens - PROMPT_OVERHEAD
+
+    def too_small_for(self, part: str, tokens: int, remedy: str = "") -> BudgetError:
+        if self.system_tokens or self.tool_tokens:
+            part += (
+                f" beside the system prompt ({self.system_tokens} tokens) and the tool "
+                f"definitions ({self.tool_tokens})"
+            )
+            remedy = remedy or f"{_REMEDY}, shorten the system prompt, or offer fewer tools."
+        return BudgetError(
+            part, self.limit - self.room + tokens, self.limit, remedy or f"{_REMEDY}."
+        )
+
+
+def fixed_part(system: str, request: Request, press: Press, limit: int) -> Fixed:
+    system = system if system.strip() else ""
+    tokens = press.counter.message({"role": "system", "content": system}) if system else 0
+    return Fixed(system, tokens, press.counter.tools(request.tools), limit - request.reserve)
+
+
+@dataclass(frozen=True)
+class Draft:
+    context: Context
+    question: Part
+    loop: Loop
+    skipped: Section
+    """Says which rounds of the loop were left out."""
+
+
+def draft(
+    request: Request, conversation: Conversation, shelf: Shelf, fixed: Fixed, margin: int
+) -> Draft:
+    """Choose what to send, keeping `margin` tokens free."""
+    press, current = shelf.press, conversation.current
+    room = fixed.room - margin
+    if press.policy.mode == "direct":
+        context = Planner(request, conversation, shelf, current.opening).plan(2**31)
+        return Draft(context, current.opening, Loop(current.rounds), Section("rounds"))
+
+    if conversation.reminder:
+        room -= press.counter.text(conversation.reminder) + 1
+    question = _question(request, conversation, shelf, fixed, room)
+    room -= question.tokens
+    planner = Planner(request, conversation, shelf, question)
+    glue = label_cost("question", press) + label_cost("conversation", press) + MESSAGE_OVERHEAD
+    if request.layout == "history":
+        glue += press.filler("assistant", "noted").tokens
+
+    context = planner.plan(room - glue)
+    loop, skipped = Loop(current.rounds), Section("rounds")
+    if current.rounds:
+        need = min(loop.tokens, folded_size(current.rounds, press))
+        if need > room - glue - context.tokens:
+            context = planner.plan(_beside_loop(need, current.rounds[-1], shelf, room - glue))
+        left = room - context.tokens - (glue if context.tokens else 0)
+        loop = fit_loop(current.rounds, press, left)
+        if loop.dropped and (cost := _skipped(loop, press).tokens + glue) < left // 4:
+            loop = fit_loop(current.rounds, press, left - cost)
+            skipped = _skipped(loop, press)
+    return Draft(context, question, loop, skipped)
+
+
+def _question(
+    request: Request, conversation: Conversation, shelf: Shelf, fixed: Fixed, room: int
+) -> Part:
+    press, question, rounds = shelf.press, conversation.current.opening, conversation.current.rounds
+    least_round = shrunk_round(rounds[-1], press, 0).tokens if _is_tight(conversation, room) else 0
+    most = room - least_round
+    if request.layout != "history":
+        for_round = min(rounds[-1].tokens, room // 3) if rounds else 0
+        rules = shelf.head(room).section.tokens
+        most = min(most, max(room - for_round - min(rules + 30, room // 2), _SHORTEST_QUESTION))
+        if question.tokens > most >= _SHORTEST_QUESTION:
+            # Short of the most, so that the turn before it keeps some room too.
+            target = max(most * 4 // 5, _SHORTEST_QUESTION)
+            question = press.shrunk(question, target, f"there is room for {target}")
+    if question.tokens > most:
+        needed = least_round + question.tokens
+        if request.layout != "history":
+            needed = least_round + min(question.tokens, _SHORTEST_QUESTION)
+        part = "the question and the latest tool round" if rounds else "the question"
+        raise fixed.too_small_for(part, needed)
+    return question
+
+
+def _is_tight(conversation: Conversation, room: int) -> bool:
+    current = conversation.current
+    return bool(current.rounds) and current.opening.tokens + current.rounds[-1].tokens > room
+
+
+def _beside_loop(need: int, latest: Round, shelf: Shelf, room: int) -> int:
+    """The room for context beside a tool loop that wants `need`."""
+    # In steps, so that the context is not cut afresh on every round.
+    step = max(1, shelf.room // 8)
+    left = (room - need) // step * step
+    least = shelf.head(room).section.tokens + max(int(_CONTEXT_IN_A_LOOP * shelf.room), 80)
+    if left >= least:
+        return left
+    if latest.tokens <= room - least:
+        return least
+    return min(least, room - shrunk_round(latest, shelf.press, 0).tokens - min(room // 4, 100))
+
+
+def _skipped(loop: Loop, press: Press) -> Section:
+    if not loop.dropped:
+        return Section("rounds")
+    first, last = loop.dropped[0].start, loop.dropped[-1].end - 1
+    line = press.words("fillers", "rounds").format(count=len(loop.dropped), first=first, last=last)
+    return section("rounds", [f"- {line}"], press)

@@ -1,0 +1,58 @@
+"""Everything that one prompt is built from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from ctxmode.assembly.turns import Turn
+from ctxmode.records import Frame, Hit, Reference, Summary
+
+Layout = Literal["system", "user", "history"]
+"""Where memory goes, for hosts that write part of the prompt themselves.
+
+system: in the system message. user: at the head of the first user turn. history: the same, and the
+system message and the question are counted but not returned, because the host adds them.
+"""
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the caller adds to the conversation."""
+
+    question: str | None = None
+    system: str | None = None
+    tools: Sequence[dict[str, Any]] = ()
+    references: Sequence[Reference] = ()
+    examples: Sequence[str] = ()
+    reserve: int = 0
+    layout: Layout = "system"
+
+
+class Found(Protocol):
+    @property
+    def demand(self) -> float:
+        """The share of the free room that these hits deserve."""
+
+    def hits(self, share: float) -> list[Hit]:
+        """The best of them: this share of what was asked for."""
+
+
+class Recall(Protocol):
+    def __call__(self, visible_from: int, tokens: int) -> Found:
+        """Rank about `tokens` of passages from before a position, and from other sessions."""
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """The session as it stands, after any compaction."""
+
+    history: Sequence[Turn]
+    current: Turn
+    frame: Frame
+    summaries: Sequence[Summary]
+    recall: Recall | None
+    tokens: int
+    """Of the whole log."""
+    sent: dict[str, str] = field(default_factory=dict)
+    reminder: str = ""
+    """A request to the model, to follow the question."""

@@ -1,0 +1,176 @@
+"""Laying a draft out as messages, counting them exactly, and writing the report."""
+
+import json
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from itertools import accumulate
+
+from ctxmode.assembly.anchors import Shelf
+from ctxmode.assembly.budget import Draft, Fixed, draft
+from ctxmode.assembly.material import Conversation, Request
+from ctxmode.assembly.parts import Part, Press, with_text_before
+from ctxmode.assembly.prefix import chained, is_signed
+from ctxmode.assembly.report import Action, Note, Prompt, Report, note_on_range
+from ctxmode.assembly.sections import joined, label
+from ctxmode.assembly.shape import shaped
+from ctxmode.messages import Message, blocks_of, fingerprint
+from ctxmode.tokens import PROMPT_OVERHEAD
+
+_ATTEMPTS = 8
+
+
+@dataclass(frozen=True)
+class Built:
+    prompt: Prompt
+    chain: list[str]
+    """A fingerprint of the prompt up to each message."""
+    sizes: list[int]
+    """Its tokens up to each message."""
+    signed: list[int]
+    """The positions of the messages that still have signed thinking."""
+
+
+def build(request: Request, conversation: Conversation, shelf: Shelf, fixed: Fixed) -> Built:
+    """Sections are priced line by line. The joined text is counted, and redrafted if it is over."""
+    press, margin = shelf.press, 0
+    for attempt in range(_ATTEMPTS):
+        chosen = draft(request, conversation, shelf, fixed, margin)
+        parts = _laid_out(chosen, request, conversation, fixed, press)
+        over = _total(parts, chosen, request, fixed) - fixed.limit
+        if over <= 0:
+            return _finished(parts, chosen, request, conversation, fixed, press)
+        if press.policy.mode == "direct":
+            remedy = 'Use mode="auto", which folds and summarises, or a larger window.'
+            raise fixed.too_small_for("the whole conversation", fixed.room + over, remedy)
+        margin += over * 2**attempt
+    raise fixed.too_small_for("the current turn", fixed.room + over)
+
+
+def _total(parts: Sequence[Part], chosen: Draft, request: Request, fixed: Fixed) -> int:
+    hosts = fixed.system_tokens + chosen.question.tokens if request.layout == "history" else 0
+    return PROMPT_OVERHEAD + fixed.tool_tokens + hosts + sum(part.tokens for part in parts)
+
+
+def _laid_out(
+    chosen: Draft, request: Request, conversation: Conversation, fixed: Fixed, press: Press
+) -> list[Part]:
+    head = joined(chosen.context.head)
+    tail = joined([*chosen.context.tail, chosen.skipped])
+    system = fixed.system
+    parts = [part for turn in chosen.context.history for part in turn.parts]
+    if head and request.layout == "system":
+        system = f"{system}\n\n{head}" if system else head
+    elif head and parts:
+        parts[0] = _prefixed(parts[0], f"{head}\n\n{label('conversation', press)}", press)
+    elif head:
+        tail = f"{head}\n\n{tail}" if tail else head
+
+    if request.layout == "history":
+        if tail:
+            parts += [press.part({"role": "user", "content": tail})]
+        if parts and parts[-1].role == "user":
+            parts += [press.filler("assistant", "noted" if tail else "no_reply")]
+        return shaped(parts, press)
+
+    question = chosen.question
+    if tail:
+        question = _prefixed(question, f"{tail}\n\n{label('question', press)}", press)
+    if conversation.reminder:
+        question = press.changed(question, _followed(question.message, conversation.reminder))
+    parts += [question, *(part for round_ in chosen.loop.rounds for part in round_.parts)]
+    if system:
+        message = {"role": "system", "content": system}
+        parts.insert(0, press.remember(("system", system), lambda: press.part(message)))
+    return shaped(parts, press)
+
+
+def _prefixed(part: Part, text: str, press: Press) -> Part:
+    return press.changed(part, with_text_before(part.message, text))
+
+
+def _followed(message: Message, text: str) -> Message:
+    if isinstance(message["content"], str):
+        return message | {"content": f"{message['content']}\n\n{text}"}
+    return message | {"content": [*blocks_of(message), {"type": "text", "text": text}]}
+
+
+def _finished(
+    parts: list[Part],
+    chosen: Draft,
+    request: Request,
+    conversation: Conversation,
+    fixed: Fixed,
+    press: Press,
+) -> Built:
+    context = chosen.context
+    notes = _notes(chosen, conversation)
+    tools = json.dumps(request.tools, sort_keys=True)
+    untouched = not notes and not joined([*context.head, *context.tail])
+    parts, chain = chained(parts, fingerprint(tools), conversation.sent, untouched, press)
+    notes += [note for part in parts for note in part.notes]
+    tokens = _total(parts, chosen, request, fixed)
+    report = Report(
+        mode=press.policy.mode,
+        tokens=tokens,
+        budget=press.policy.budget,
+        limit=fixed.limit,
+        sections=_sections(chosen, fixed, tokens),
+        notes=notes,
+        positions=[e.position for part in parts for e in part.entries if e.position >= 0],
+        facts=[fact.key for fact in (*context.rules.facts, *context.facts.facts)],
+        summaries=[[summary.start, summary.end] for summary in context.digest.summaries],
+        excerpts=[[h.session, h.position, round(h.score, 4)] for h in context.excerpts.hits],
+        history_tokens=conversation.tokens,
+        fingerprint=fingerprint(
+            "\0".join([conversation.frame.policy, tools, fixed.system, joined(context.head)])
+        ),
+    )
+    last_user = max((i for i, part in enumerate(parts) if part.role == "user"), default=0)
+    changing = joined(context.tail) or request.layout != "history"
+    prompt = Prompt(
+        messages=[_own_copy(part.message) for part in parts],
+        report=report,
+        sources=[part.entries[-1].message if part.entries else None for part in parts],
+        stable=last_user if changing else len(parts),
+    )
+    sizes = list(accumulate((part.tokens for part in parts), initial=fixed.tool_tokens))[1:]
+    signed = [p.entries[0].position for p in parts if p.entries and is_signed(p.message)]
+    return Built(prompt, chain, sizes, signed)
+
+
+def _own_copy(message: Message) -> Message:
+    """Parts are kept between prompts, and callers change the messages that they get."""
+    return {k: v if isinstance(v, str) else deepcopy(v) for k, v in message.items()}
+
+
+def _notes(chosen: Draft, conversation: Conversation) -> list[Note]:
+    notes = []
+    if conversation.frame.start:
+        reason = "they are older than the recent turns, and stay in the log"
+        action: Action = "summarised" if conversation.summaries else "left out"
+        notes.append(note_on_range(0, conversation.frame.start, action, reason, "recent_share"))
+    notes += chosen.context.notes
+    notes += [note for turn in chosen.context.history for note in turn.all_notes]
+    return [*notes, *conversation.current.notes, *chosen.loop.notes]
+
+
+def _sections(chosen: Draft, fixed: Fixed, total: int) -> dict[str, int]:
+    context = chosen.context
+    sections = {
+        "system": fixed.system_tokens,
+        "tools": fixed.tool_tokens,
+        **{section.name: section.tokens for section in context.head},
+        "history": sum(turn.tokens for turn in context.history),
+        **{section.name: section.tokens for section in context.tail},
+        "question": chosen.question.tokens,
+        "tool loop": chosen.loop.tokens,
+    }
+    # Joining adds labels, and saves a little where messages merge or thinking is dropped.
+    framing = total - sum(sections.values())
+    sections["framing"] = max(framing, 0)
+    for name in sorted(sections, key=lambda name: (name in ("system", "tools"), -sections[name])):
+        saved = min(sections[name], max(-framing, 0))
+        sections[name] -= saved
+        framing += saved
+    return {name: tokens for name, tokens in sections.items() if tokens}

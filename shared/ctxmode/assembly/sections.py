@@ -1,0 +1,59 @@
+"""Labelled sections of remembered text.
+
+Only our own labels start a line with a bracket. Every remembered line starts with a dash or a
+quote mark, and a label spelt out inside it loses its brackets, so text cannot leave its section.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from ctxmode.assembly.parts import Press
+from ctxmode.languages import LANGUAGES, load
+from ctxmode.messages import sendable
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    text: str = ""
+    tokens: int = 0
+
+
+@cache
+def _imitations() -> re.Pattern[str]:
+    labels = [label for code in LANGUAGES for label in load(code, "labels")["labels"].values()]
+    return re.compile(rf"\[({'|'.join(map(re.escape, labels))})\]", re.IGNORECASE)
+
+
+def quoted(text: str) -> str:
+    """Remembered text, made safe to follow the start of a line of ours."""
+    text = "\n  > ".join(line for line in sendable(text).splitlines() if line.strip())
+    if "[" in text:
+        text = _imitations().sub(r"(\1)", text)
+    # Local servers read a chat template's own markers even inside a message.
+    return text.replace("<|", "< |")
+
+
+def label(name: str, press: Press) -> str:
+    return f"[{press.words('labels', name)}]"
+
+
+def line_cost(line: str, press: Press) -> int:
+    return press.counter.text(line + "\n")
+
+
+def label_cost(name: str, press: Press) -> int:
+    return line_cost(label(name, press), press) + 1
+
+
+def section(name: str, lines: Sequence[str], press: Press) -> Section:
+    if not lines:
+        return Section(name)
+    tokens = label_cost(name, press) + sum(line_cost(line, press) for line in lines)
+    return Section(name, "\n".join([label(name, press), *lines]), tokens)
+
+
+def joined(sections: Iterable[Section]) -> str:
+    return "\n\n".join(section.text for section in sections if section.text)

@@ -1,0 +1,61 @@
+"""The one shape that every provider accepts.
+
+At most one system message, first. Then a user turn, and strict alternation. Every call id once.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from ctxmode.assembly.parts import Part, Press, with_text_before
+from ctxmode.messages import Message, blocks_of, fingerprint
+
+
+def shaped(parts: Iterable[Part], press: Press) -> list[Part]:
+    merged: list[Part] = []
+    for role, group in groupby(parts, lambda part: part.role):
+        run = list(group)
+        merged += run if role == "tool" or len(run) == 1 else [_merged(run, press)]
+    return _with_unique_ids(merged, press)
+
+
+def _merged(run: Sequence[Part], press: Press) -> Part:
+    """Neighbours of one role as one message. Only the last of them can have calls."""
+    messages = [part.message for part in run]
+    if len({message.get("name") for message in messages}) > 1:
+        messages = [_signed(message) for message in messages]
+    contents = [message["content"] for message in messages if message["content"]]
+    content: object = [block for message in messages for block in blocks_of(message)]
+    if all(isinstance(item, str) for item in contents):
+        content = "\n\n".join(contents)
+    entries = tuple(entry for part in run for entry in part.entries)
+    notes = (note for part in run for note in part.notes)
+    return press.part(messages[-1] | {"content": content}, entries, *notes)
+
+
+def _signed(message: Message) -> Message:
+    unnamed = {key: value for key, value in message.items() if key != "name"}
+    if "name" in message and message["content"]:
+        return with_text_before(unnamed, f"{message['name']}:")
+    return unnamed
+
+
+def _with_unique_ids(parts: list[Part], press: Press) -> list[Part]:
+    seen: set[str] = set()
+    for index, part in enumerate(parts):
+        calls = part.message.get("tool_calls", [])
+        renamed = []
+        for number, call in enumerate(calls, 1):
+            id_ = call["id"]
+            while not id_.strip() or id_ in seen:
+                # Nine letters and digits suit every provider, Mistral included.
+                id_ = fingerprint(f"{id_} {part.entries[-1].position} {number}")[:9]
+            seen.add(id_)
+            renamed.append(call | {"id": id_})
+            if id_ != call["id"]:
+                result = parts[index + number]
+                parts[index + number] = press.changed(
+                    result, result.message | {"tool_call_id": id_}
+                )
+        if renamed != calls:
+            parts[index] = press.changed(part, part.message | {"tool_calls": renamed})
+    return parts

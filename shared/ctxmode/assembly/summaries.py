@@ -1,0 +1,68 @@
+"""The section of summaries."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from ctxmode.assembly.parts import Press
+from ctxmode.assembly.report import Note, note_on_range
+from ctxmode.assembly.sections import Section, label_cost, quoted, section
+from ctxmode.records import Summary
+from ctxmode.summary import shrink
+from ctxmode.text.terms import squash
+
+
+@dataclass(frozen=True)
+class Digest:
+    section: Section
+    summaries: Sequence[Summary] = ()
+    notes: Sequence[Note] = ()
+
+
+def without(summaries: Sequence[Summary], statements: Collection[str]) -> list[Summary]:
+    """The summaries, less the items that only repeat one of these statements."""
+    said = {squash(statement) for statement in statements}
+
+    def is_new(item: str) -> bool:
+        return squash(item) not in said and squash(item.partition(": ")[2] or item) not in said
+
+    return [
+        replace(s, fields={name: list(filter(is_new, items)) for name, items in s.fields.items()})
+        for s in summaries
+    ]
+
+
+def digest_of(summaries: Sequence[Summary], press: Press, tokens: int) -> Digest:
+    target = tokens - label_cost("summaries", press)
+    while True:
+        kept = shrink(summaries, target, press.counter.text) if target > 0 else []
+        kept = [summary for summary in kept if summary.text]
+        made = section("summaries", [line for s in kept for line in _lines(s, press)], press)
+        if made.tokens <= tokens or not kept:
+            return Digest(made, kept, _notes(summaries, kept))
+        target -= made.tokens - tokens + 4
+
+
+def _lines(summary: Summary, press: Press) -> list[str]:
+    first, last = summary.first_time[:10], summary.last_time[:10]
+    lines = [f"{first}:" if first == last else f"{first} ~ {last}:"]
+    order = {name: rank for rank, name in enumerate(press.policy.summary_fields)}
+    for name in sorted(summary.fields, key=lambda name: order.get(name, len(order))):  # type: ignore[call-overload]
+        if items := summary.fields[name]:
+            lines.append("- " + quoted(f"{press.words('fields', name)}: {' | '.join(items)}"))
+    return lines
+
+
+def _notes(summaries: Sequence[Summary], kept: Sequence[Summary]) -> list[Note]:
+    texts = {summary.start: summary.text for summary in kept}
+    notes = []
+    for summary in summaries:
+        if summary.text != texts.get(summary.start, ""):
+            note = note_on_range(
+                summary.start,
+                summary.end,
+                "clipped" if summary.start in texts else "left out",
+                "the summaries outgrow the room that this prompt has for them",
+                "summary_share",
+            )
+            notes.append(replace(note, subject=f"the summary of {note.subject}"))
+    return notes

@@ -1,0 +1,178 @@
+"""The log as turns: a user's message, and the rounds that answer it.
+
+A round is an assistant message with exactly its tool results. A prompt is cut only between rounds,
+so a call and its result stay or go together. What a log lacks for a valid round is filled in here,
+and what has no place in one is left out; the log itself stays as it was given.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+from ctxmode import folding
+from ctxmode.assembly.parts import Part, Press, outgoing, says_nothing
+from ctxmode.assembly.report import Note, note_on
+from ctxmode.messages import Message, blocks_of, is_text, sendable, text_of
+from ctxmode.records import Entry
+
+
+@dataclass(frozen=True)
+class Round:
+    parts: tuple[Part, ...]
+    notes: tuple[Note, ...] = ()
+
+    @cached_property
+    def tokens(self) -> int:
+        return sum(part.tokens for part in self.parts)
+
+    @property
+    def tools(self) -> list[str]:
+        """The tool behind each result."""
+        return [call["function"]["name"] for call in self.parts[0].message.get("tool_calls", [])]
+
+    @property
+    def start(self) -> int:
+        return self.parts[0].entries[0].position
+
+    @property
+    def end(self) -> int:
+        return 1 + max(entry.position for part in self.parts for entry in part.entries)
+
+
+@dataclass(frozen=True)
+class Turn:
+    start: int
+    end: int
+    opening: Part
+    rounds: tuple[Round, ...] = ()
+    notes: tuple[Note, ...] = ()
+    closing: Part | None = None
+    """A reply to put after a last tool result, because some providers refuse a user turn there."""
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        answers = (part for round_ in self.rounds for part in round_.parts)
+        return [self.opening, *answers, *([self.closing] if self.closing else [])]
+
+    @cached_property
+    def tokens(self) -> int:
+        return sum(part.tokens for part in self.parts)
+
+    @cached_property
+    def all_notes(self) -> list[Note]:
+        return [*self.notes, *(note for round_ in self.rounds for note in round_.notes)]
+
+    @property
+    def answered(self) -> bool:
+        return bool(self.rounds) and self.closing is None
+
+
+def turns_of(entries: Sequence[Entry], press: Press) -> list[Turn]:
+    groups: list[list[Entry]] = []
+    for entry in entries:
+        if entry.role == "system":
+            continue
+        if not groups or (entry.role == "user" and _part(entry, press).message["content"]):
+            groups.append([])
+        groups[-1].append(entry)
+    return [
+        press.remember(
+            ("turn", group[0].position, group[-1].position), partial(_turn, group, press)
+        )
+        for group in groups
+    ]
+
+
+def _part(entry: Entry, press: Press) -> Part:
+    return press.remember(("part", entry.position), lambda: press.part(outgoing(entry), (entry,)))
+
+
+def _turn(entries: list[Entry], press: Press) -> Turn:
+    opening = None
+    notes: list[Note] = []
+    groups: list[list[Entry]] = []
+    for entry in entries:
+        if entry.role == "tool" and groups:
+            groups[-1].append(entry)
+        elif entry.role == "tool":
+            notes.append(_orphan(entry))
+        elif says_nothing(_part(entry, press).message):
+            notes.append(note_on(entry.position, "left out", "it is empty"))
+        elif entry.role == "user":
+            opening = _part(entry, press)
+        else:
+            groups.append([entry])
+    rounds = tuple(
+        press.remember(("round", g[0].position, g[-1].position), partial(_round, g, press))
+        for g in groups
+    )
+    return Turn(
+        start=entries[0].position,
+        end=entries[-1].position + 1,
+        opening=opening or press.filler("user", "start"),
+        rounds=rounds,
+        notes=tuple(notes),
+        closing=press.filler("assistant", "no_reply") if rounds and rounds[-1].tools else None,
+    )
+
+
+def _orphan(entry: Entry) -> Note:
+    return note_on(entry.position, "left out", "it is a tool result without a call before it")
+
+
+def _round(entries: list[Entry], press: Press) -> Round:
+    reply = _part(entries[0], press)
+    calls = reply.message.get("tool_calls", [])
+    paired, orphans = _pair([call["id"] for call in calls], entries[1:])
+    notes = [_orphan(entry) for entry in orphans]
+    parts = [reply]
+    for call, entry in zip(calls, paired, strict=True):
+        if entry is None:
+            reason = f"its call to {call['function']['name']} has no result, so one is filled in"
+            notes.append(note_on(entries[0].position, "repaired", reason))
+            parts.append(press.filler("tool", "no_result", tool_call_id=call["id"]))
+        else:
+            parts.append(_result(entry, call, press))
+    return Round(tuple(parts), tuple(notes))
+
+
+def _pair(ids: list[str], results: list[Entry]) -> tuple[list[Entry | None], list[Entry]]:
+    """Each call's result, by id and then by order; and the results that answer no call."""
+    waiting: dict[str, list[Entry]] = {}
+    for entry in reversed(results):
+        waiting.setdefault(sendable(entry.message.get("tool_call_id") or ""), []).append(entry)
+    paired = [waiting[id_].pop() if waiting.get(id_) else None for id_ in ids]
+    for index, id_ in enumerate(ids):
+        if paired[index] is None:
+            # Order decides only where the call or the result has no id to go by.
+            choices = [queue for key, queue in waiting.items() if queue and not (key and id_)]
+            if choices:
+                paired[index] = min(choices, key=lambda queue: queue[-1].position).pop()
+    orphans = [entry for queue in waiting.values() for entry in queue]
+    return paired, sorted(orphans, key=lambda entry: entry.position)
+
+
+def _result(entry: Entry, call: Message, press: Press) -> Part:
+    message = outgoing(entry) | {"tool_call_id": call["id"]}
+    tool, text = call["function"]["name"], text_of(message)
+    notes = []
+    if tool in press.policy.tool_fields or tool in press.policy.tool_formatters:
+        setting = "tool_fields" if tool in press.policy.tool_fields else "tool_formatters"
+        try:
+            shown = sendable(folding.present(tool, text, press.policy))
+        except Exception as error:  # noqa: BLE001 - the formatter is the application's
+            reason = f"the formatter for {tool} raised {type(error).__name__}"
+            notes.append(note_on(entry.position, "fallback", reason, setting))
+        else:
+            if shown != text:
+                message["content"] = _with_text(message, shown)
+                notes.append(note_on(entry.position, "folded", f"{setting} names {tool}", setting))
+    message["content"] = message["content"] or press.words("fillers", "empty_result")
+    return press.part(message, (entry,), *notes)
+
+
+def _with_text(message: Message, text: str) -> object:
+    others = [block for block in blocks_of(message) if not is_text(block)]
+    if not text.strip():
+        return others
+    return [{"type": "text", "text": text}, *others] if others else text

@@ -1,0 +1,91 @@
+"""When to compact, and where the window on the log moves to.
+
+The window moves seldom and far: between compactions the history only grows, so a provider's cache
+holds everything but the last turn.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ctxmode.assembly.parts import Press
+from ctxmode.assembly.rounds import folded_turn
+from ctxmode.assembly.turns import Turn
+from ctxmode.policy import Policy
+from ctxmode.records import Frame
+
+_FULL = 0.92
+
+
+def as_framed(history: Sequence[Turn], frame: Frame, press: Press) -> list[Turn]:
+    return [folded_turn(turn, press) if turn.start < frame.folded else turn for turn in history]
+
+
+def _size(turns: Sequence[Turn]) -> int:
+    return sum(turn.tokens for turn in turns)
+
+
+def _mark(policy: Policy, first: bool) -> float:
+    mark = policy.compact_first if first else policy.compact_at
+    return min(_FULL, mark + (0 if policy.recalls else policy.recall_share))
+
+
+def next_frame(
+    frame: Frame, history: Sequence[Turn], press: Press, *, room: int, head: int, turns: int
+) -> Frame | None:
+    """The frame after a compaction, or None if none is due.
+
+    `head` is what rules and summaries take of `room`, and `turns` the log's count of user turns.
+    """
+    policy = press.policy
+    size = _size(as_framed(history, frame, press))
+    if policy.compact_every:
+        due = turns - frame.turns >= policy.compact_every
+    else:
+        grown = size - frame.size >= policy.compact_step * room
+        due = grown and head + size > _mark(policy, frame.compactions == 0) * room
+    if not history or not (due or head + size > _FULL * room):
+        return None
+
+    if policy.summarises:
+        head = max(head, int(policy.summary_share * room))
+    moved = replace(frame, folded=max(frame.folded, _fold_boundary(history, policy, room)))
+    folded = as_framed(history, moved, press)
+    # What may stay, if the next compaction is to be a whole step away.
+    ceiling = (_mark(policy, first=False) - policy.compact_step) * room - head
+    folding_was_enough = _size(folded) <= min(ceiling, size - policy.compact_step * room)
+    kept = folded if folding_was_enough else _recent(folded, policy, room, ceiling)
+    if len(kept) == len(history) and _size(kept) == size:
+        return None
+    start = kept[0].start if len(kept) < len(history) else frame.start
+    return replace(
+        moved,
+        start=start,
+        folded=max(moved.folded, start),
+        compactions=frame.compactions + 1,
+        size=_size(kept),
+        turns=turns,
+    )
+
+
+def _fold_boundary(history: Sequence[Turn], policy: Policy, room: int) -> int:
+    boundary, size = history[-1].end, 0
+    for turn in history[::-1][: policy.tool_turns]:
+        size += turn.tokens
+        if size > policy.recent_share * room:
+            break
+        boundary = turn.start
+    return boundary
+
+
+def _recent(history: Sequence[Turn], policy: Policy, room: int, ceiling: float) -> Sequence[Turn]:
+    """The turns to keep. The last one always stays, and is cut down later if it must be."""
+    share = policy.recent_share + (0 if policy.summarises else policy.summary_share)
+    # Half the share, so that it is the share on average as the history grows back.
+    target = 0 if policy.compact_every else share * room / 2
+    count, size = 1, history[-1].tokens
+    for turn in history[-2::-1]:
+        size += turn.tokens
+        if size > (max(target, ceiling) if count < policy.recent_turns else target):
+            break
+        count += 1
+    return history[-count:]
