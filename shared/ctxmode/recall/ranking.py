@@ -48,7 +48,7 @@ def _matches(query: Query, indexes: Sequence[Index]) -> list[tuple[Candidate, in
             passage = index.passages.rows[number].tolist()
             message = index.messages.rows[passage[MESSAGE]].tolist()
             if scores[number] and (
-                query.task is None or index.labels.get(query.task) == message[TASK]
+                query.task is None or index.tasks.get(query.task) == message[TASK]
             ):
                 place = (index.session, message[POSITION], passage[START], passage[END])
                 found.append((Candidate(*place, float(scores[number])), passage[TOKENS]))
