@@ -3,13 +3,17 @@
 That file has four layers. `words` are lists, used in any pattern as `{name}`. `rewrites` bring a
 sentence to a plain form. `features` are patterns over that form, such as "is a prohibition".
 `cues` combine features into a verdict. Features are compiled and tested only when a cue needs them.
+What no cue catches is weighed by the language's `signals.toml`.
 """
 
 import re
 import unicodedata
+from bisect import bisect_right
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
+from ctxmode.facts.signals import Signals
 from ctxmode.languages import detect, load
 
 SENTENCE_CHARS = 600
@@ -29,6 +33,8 @@ class Verdict(NamedTuple):
 
 
 NOTHING = Verdict("none", 0)
+EXPLICIT = 8
+"""From this strength up, a sentence is a rule by its construction alone."""
 
 
 class Grammar:
@@ -39,6 +45,8 @@ class Grammar:
             (Verdict(kind, strength), [_condition(part) for part in needs.split()])
             for kind, strength, needs in self.data["cues"]
         ]
+        self.scale = load(language, "signals")
+        self.signals = Signals(self.scale["classes"], spaced=language == "en")
         self._rewrites = [(re.compile(self._expand(a)), b) for a, b in self.data["rewrites"]]
         self._features: dict[str, re.Pattern[str]] = {}
 
@@ -59,13 +67,19 @@ class Grammar:
             pattern = self._features[name] = self.compile(*self.data["features"][name])
         return pattern
 
-    def plain(self, sentence: str) -> str:
-        """The sentence in the form that features are written for."""
-        text = unicodedata.normalize("NFKC", sentence[:SENTENCE_CHARS]).lower().replace("’", "'")
-        if self.language == "en":
-            text = f" ¶ {' '.join(map(self._spell, _TOKEN.findall(text)))} ¶ "
-        else:
-            text = f"¶{_CHINESE_BREAK.sub('¶', _CHINESE_NOISE.sub('', text))}¶"
+    def normal(self, sentence: str) -> str:
+        """The sentence in lower case, with its clauses marked and its contractions spelled out."""
+        text = unicodedata.normalize("NFKC", sentence).lower().replace("’", "'")
+        if self.language != "en":
+            return f"¶{_CHINESE_BREAK.sub('¶', _CHINESE_NOISE.sub('', text))}¶"
+        odd = self.data["spellings"]
+        words = [w if w.isalnum() and w not in odd else self._spell(w) for w in _TOKEN.findall(text)]
+        return f" ¶ {' '.join(words)} ¶ "
+
+    def words(self, text: str) -> Sequence[str]:
+        return text.split() if self.language == "en" else text
+
+    def rewritten(self, text: str) -> str:
         for pattern, replacement in self._rewrites:
             text = pattern.sub(replacement, text)
         return text
@@ -73,8 +87,6 @@ class Grammar:
     def _spell(self, token: str) -> str:
         if spelled := self.data["spellings"].get(token):
             return str(spelled)
-        if token.isalnum():
-            return token
         for ending, word in self.data["endings"].items():
             if token.endswith(ending):
                 return f"{token.removesuffix(ending)} {word}"
@@ -93,21 +105,43 @@ def grammar_of(language: str) -> Grammar:
 class Reading:
     """One sentence, and the features found in it so far."""
 
-    __slots__ = ("_found", "grammar", "text", "verdict")
+    __slots__ = ("_found", "_normal", "_text", "grammar", "signals", "verdict")
 
     def __init__(self, sentence: str) -> None:
-        self.grammar = grammar_of(detect(sentence[:SENTENCE_CHARS]))
-        self.text = self.grammar.plain(sentence)
+        grammar = self.grammar = grammar_of(detect(sentence))
+        self._normal, self._text = grammar.normal(sentence), ""
         self._found: dict[str, bool] = {}
-        self.verdict = self._judge()
+        self.signals = grammar.signals.among(grammar.words(self._normal))
+        self.verdict = self._judge() if self.signals & grammar.signals.telling else NOTHING
+
+    @property
+    def text(self) -> str:
+        """The form that features are written for."""
+        self._text = self._text or self.grammar.rewritten(self._normal)
+        return self._text
 
     def has(self, feature: str) -> bool:
+        """Whether the sentence has a feature, or a word of a class of signals."""
         found = self._found.get(feature)
         if found is None:
+            if feature in self.grammar.signals.weights:
+                return feature in self.signals
             found = self._found[feature] = bool(self.grammar.feature(feature).search(self.text))
         return found
 
     def _judge(self) -> Verdict:
+        if "REPORTED" in self.text:
+            self.signals = self.grammar.signals.among(self.grammar.words(self.text))
+        cued = self._cued()
+        if cued and (cued.kind in ("lift", "none") or cued.strength >= EXPLICIT):
+            return cued
+        weighed = bisect_right(self.grammar.scale["floors"], self.weight())
+        if cued and cued.kind == "rule":
+            return cued if weighed else Verdict("preference", 1)
+        strength = max(weighed, cued.strength if cued else 0)
+        return Verdict("preference", strength) if strength else NOTHING
+
+    def _cued(self) -> Verdict | None:
         has = self.has
         for verdict, conditions in self.grammar.cues:
             for wanted, features in conditions:
@@ -115,7 +149,14 @@ class Reading:
                     break
             else:
                 return verdict
-        return NOTHING
+        return None
+
+    def weight(self) -> int:
+        scale, words = self.grammar.scale, self.grammar.words(self._normal)
+        length = len(words) - words.count("¶")
+        total: int = next(weight for most, weight in scale["length"]["steps"] if length <= most)
+        total += sum(map(self.grammar.signals.weights.__getitem__, self.signals))
+        return total + sum(w for name, w in scale["features"].items() if self.has(name))
 
 
 @lru_cache(maxsize=256)
