@@ -1,4 +1,4 @@
-"""The two array tools that the index is made of."""
+"""The array tools that the index and the ranking are made of."""
 
 from typing import Any
 
@@ -14,6 +14,37 @@ def runs(starts: Array, lengths: Array) -> Array:
     total = int(ends[-1]) if len(ends) else 0
     joined: Array = (starts - ends + lengths).repeat(lengths) + np.arange(total)
     return joined
+
+
+def top(scores: Array, most: int) -> Array:
+    """The places of the highest scores, in rising order of place. Among equals the later wins."""
+    if len(scores) <= most:
+        return np.arange(len(scores))
+    bar = np.partition(scores, -most)[-most]
+    above, level = np.flatnonzero(scores > bar), np.flatnonzero(scores == bar)
+    return np.sort(np.concatenate([above, level[len(level) - most + len(above) :]]))
+
+
+def firsts(numbers: Array) -> Array:
+    """Where each run of equal numbers starts."""
+    changed = np.ones(len(numbers), bool)
+    changed[1:] = numbers[1:] != numbers[:-1]
+    return changed.nonzero()[0]
+
+
+def distinct(numbers: Array) -> Array:
+    numbers = np.sort(numbers)
+    found: Array = numbers[firsts(numbers)]
+    return found
+
+
+def look_up(numbers: Array, values: Array, wanted: Array) -> Array:
+    """The value that goes with each wanted one among the sorted numbers, or 0."""
+    if not len(numbers):
+        return np.zeros(len(wanted))
+    places = np.minimum(numbers.searchsorted(wanted), len(numbers) - 1)
+    found: Array = values[places] * (numbers[places] == wanted)
+    return found
 
 
 class Table:

@@ -5,10 +5,11 @@ from functools import cache
 
 from ctxmode.languages import LANGUAGES, load
 
-ASKS, FIRST_PERSON, TIME = 1, 2, 4
-"""A passage's traits, as bits."""
+ASKS, TIME, FIGURE, NAMING, OPENS = 1, 2, 4, 8, 16
+"""A passage's traits, as bits. The index sets OPENS, on the first exchange after a pause."""
 
 _WORD = re.compile(r"[a-z]+")
+_DIGIT = re.compile(r"\d")
 
 
 @cache
@@ -18,7 +19,7 @@ def _pattern(name: str, ascii_only: bool) -> re.Pattern[str]:
 
 
 def has_cue(name: str, text: str) -> bool:
-    """Whether lower-case text matches the pattern of that name in any language."""
+    """Whether the text matches the pattern of that name in any language."""
     return _pattern(name, text.isascii()).search(text) is not None
 
 
@@ -33,11 +34,12 @@ def unspaced_words(name: str) -> re.Pattern[str]:
 
 
 def traits(passage: str) -> int:
-    words = _WORD.findall(passage.lower())
-    found = ASKS if "?" in passage or "？" in passage else 0
-    for trait, name in ((FIRST_PERSON, "first_person"), (TIME, "time")):
-        if not spaced_words(name).isdisjoint(words) or (
-            not passage.isascii() and unspaced_words(name).search(passage)
-        ):
-            found |= trait
-    return found
+    timed = not spaced_words("time").isdisjoint(_WORD.findall(passage.lower())) or (
+        not passage.isascii() and unspaced_words("time").search(passage) is not None
+    )
+    return (
+        ASKS * ("?" in passage or "？" in passage)
+        | TIME * timed
+        | FIGURE * (_DIGIT.search(passage) is not None)
+        | NAMING * has_cue("naming", passage)
+    )

@@ -10,13 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from ctxmode.recall.arrays import Array, Table, runs
+from ctxmode.recall.cues import OPENS
 from ctxmode.recall.passages import FIELDS, KEYWORDS, TOKENS, TRAITS
 from ctxmode.recall.postings import Postings
 from ctxmode.recall.vectors import Vectors
 
 POSITION, ROLE, NAME, TASK, INTENT, DAY, MINUTE = range(7)
-FIRST, COUNT, WORD, LENGTH, SITTING, TOKENS_, TRAITS_, EMBEDDED = range(7, 15)
-"""The columns of a message. It has COUNT passages from FIRST on, and LENGTH keywords from WORD on."""
+FIRST, COUNT, WORD, LENGTH, NOVEL, SIZE, KIND, EMBEDDED = range(7, 15)
+"""The columns of a message.
+
+It has COUNT passages from FIRST on, and LENGTH keywords from WORD on, of which NOVEL are new to the
+log. SIZE and KIND are the tokens and the traits of all its passages.
+"""
 MESSAGE = FIELDS
 """The column that follows a passage's stored fields: its row among the messages."""
 
@@ -92,21 +97,26 @@ class Index:
         messages[:, COUNT] = counts
         messages[:, WORD] = word + lengths.cumsum() - lengths
         messages[:, LENGTH] = lengths
-        messages[:, TOKENS_] = np.add.reduceat(fields[:, TOKENS], counts.cumsum() - counts)
-        messages[:, TRAITS_] = np.bitwise_or.reduceat(fields[:, TRAITS], counts.cumsum() - counts)
-        self._number_sittings(row)
+        messages[:, SIZE] = np.add.reduceat(fields[:, TOKENS], counts.cumsum() - counts)
+        messages[:, KIND] = np.bitwise_or.reduceat(fields[:, TRAITS], counts.cumsum() - counts)
+        self._mark_openings(row)
         passages = self.passages.resize(passage + len(fields))
         passages[:, :FIELDS] = fields
         passages[:, MESSAGE] = np.arange(row, row + len(rows)).repeat(counts)
         self.words.resize(word + len(words))[:, 0] = words
         end = len(self.passages)
-        self.postings.add(words, np.arange(passage, end).repeat(passages[:, KEYWORDS]), end)
+        novel = self.postings.add(words, np.arange(passage, end).repeat(passages[:, KEYWORDS]), end)
+        owners = self.passages.rows[novel, MESSAGE] - row
+        messages[:, NOVEL] = np.bincount(owners, minlength=len(rows))
 
-    def _number_sittings(self, row: int) -> None:
-        messages = self.messages.rows[max(row - 1, 0) :]
+    def _mark_openings(self, row: int) -> None:
+        """People bring their news in the first exchange after a pause."""
+        messages = self.messages.rows[max(row - 2, 0) :]
         minutes = messages[:, DAY].astype(np.int64) * 1440 + messages[:, MINUTE]
         pauses = abs(minutes[1:] - minutes[:-1]) > _PAUSE_MINUTES
-        messages[1:, SITTING] = messages[0, SITTING] + pauses.cumsum()
+        if pauses.any():
+            messages[1:, KIND] |= OPENS * pauses
+            messages[2:, KIND] |= OPENS * pauses[:-1]
 
     def truncate(self, position: int) -> None:
         """Drop the message at this position and all later ones."""
@@ -141,6 +151,7 @@ class Index:
                 continue
             if not messages[row, EMBEDDED]:
                 messages[row, EMBEDDED] = self.vectors.add(first, int(messages[row, COUNT]), blob)
+        self.vectors.sort()
 
     def unembedded(self, model: str) -> list[int]:
         """The positions of the messages that have yet to be embedded with this model."""

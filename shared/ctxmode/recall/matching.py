@@ -5,32 +5,65 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ctxmode.recall.arrays import Array, runs
-from ctxmode.recall.index import MESSAGE, TASK
+from ctxmode.recall.arrays import Array, firsts, look_up, runs, top
+from ctxmode.recall.index import MESSAGE
 from ctxmode.recall.passages import KEYWORDS
 from ctxmode.recall.postings import keys_of, unpack
-from ctxmode.recall.shelves import ROW, SHIFT, Shelf, passage_rows
-from ctxmode.recall.signals import Signals
+from ctxmode.recall.shelves import ROW, SHIFT, Shelf, in_task, passage_rows
 
-_KEYWORDS = 32
-_POSTINGS = 8000
-_SESSIONS = 32
+_K1, _B = 1.2, 0.3
 _USUAL_LENGTH = 20
+_KEYWORDS = 32
+_TELLING_KEYWORDS = 8
+_SESSIONS = 32
 _UNSEEN_PASSAGES = 20
 """Added to a log's size: in a log of three messages no word is common yet."""
+_CLOSEST = 1024
+_CHANCE_CONTRAST = 0.15
+"""About how far the closest of many unrelated texts stands out."""
+
+
+@dataclass(frozen=True, slots=True)
+class Scores:
+    """Some passages in log order, and their messages. A message scores as its best passage."""
+
+    passages: Array
+    passage_scores: Array
+    owners: Array
+    """The message of each passage."""
+    messages: Array
+    message_scores: Array
+
+    @classmethod
+    def of(cls, passages: Array, owners: Array, scores: Array) -> "Scores":
+        starts = firsts(owners)
+        return cls(passages, scores, owners, owners[starts], np.maximum.reduceat(scores, starts))
+
+    def of_messages(self, numbers: Array) -> Array:
+        return look_up(self.messages, self.message_scores, numbers)
+
+    def of_passages(self, numbers: Array) -> Array:
+        return look_up(self.passages, self.passage_scores, numbers)
+
+    def best_messages(self, most: int) -> Array:
+        best: Array = self.messages[top(self.message_scores, most)]
+        return best
+
+
+_NONE = np.zeros(0, np.int64)
+NO_SCORES = Scores.of(_NONE, _NONE, np.zeros(0))
 
 
 @dataclass(frozen=True, slots=True)
 class Matches:
-    """A row for each keyword found in a passage, in log order."""
-
-    keywords: Array
-    passages: Array
-    messages: Array
-    scores: Array
+    scores: Scores
     """A keyword that occurs once in the whole log scores about 1."""
     asked: float
-    """What a passage with every keyword would score."""
+    """What a passage with all the telling keywords would score."""
+    keywords: Array
+    messages: Array
+    parts: Array
+    """For each keyword found in a passage: its number, the message, and what it scored there."""
 
 
 def rarity(spread: Array, size: int) -> Array:
@@ -40,7 +73,10 @@ def rarity(spread: Array, size: int) -> Array:
     return scaled
 
 
-def match(shelves: Sequence[Shelf], weights: Mapping[int, float], signals: Signals) -> Matches:
+def match(
+    shelves: Sequence[Shelf], weights: Mapping[int, float], postings: int, most: int = _KEYWORDS
+) -> Matches:
+    """Match the `most` weightiest keywords. Reading about `postings` at most keeps the cost flat."""
     keys = keys_of(np.array(list(weights), np.uint32))
     found = [
         (number, *segment)
@@ -52,118 +88,83 @@ def match(shelves: Sequence[Shelf], weights: Mapping[int, float], signals: Signa
     counts = stops - np.array([part[2] for part in found])
     spread = counts.sum(axis=0)
     worth = rarity(spread, sum(shelf.passages for shelf in shelves)) * list(weights.values())
-    asked = float(worth.sum())
-    used = np.argsort(-worth * (spread > 0), kind="stable")[:_KEYWORDS]
+    asked = float(np.sort(worth)[-_TELLING_KEYWORDS:].sum())
+    used = np.argsort(-worth * (spread > 0), kind="stable")[:most]
     stops, counts, worth = stops[:, used], counts[:, used], worth[used]
     if len(shelves) > _SESSIONS:
         counts = counts * _best_sessions(owners, counts, worth)[owners, None]
-    if counts.sum() > _POSTINGS and all(shelf.task is None for shelf in shelves):
-        counts = _latest(counts)
+    one_task = any(shelf.task is not None for shelf in shelves)
+    if counts.sum() > postings and not one_task:
+        counts = _latest(counts, postings)
 
     places = runs((stops - counts).ravel(), counts.ravel())
     sizes = counts.sum(axis=1)
     ends = sizes.cumsum().tolist()
-    postings = [part[1][places[a:b]] for part, a, b in zip(found, [0, *ends], ends, strict=False)]
-    passages, repeats = unpack(np.concatenate(postings))
+    read = [part[1][places[a:b]] for part, a, b in zip(found, [0, *ends], ends, strict=False)]
+    passages, repeats = unpack(np.concatenate(read))
     passages += (owners << SHIFT).repeat(sizes)
     keywords = (np.arange(counts.size) % max(len(used), 1)).repeat(counts.ravel())
     order = passages.argsort(kind="stable")
-    if any(shelf.task is not None for shelf in shelves):
-        order = order[in_task(shelves, passages[order])]
+    if one_task:
+        order = order[in_task(shelves, _messages_of(shelves, passages[order]))]
     keywords, passages, repeats = keywords[order], passages[order], repeats[order]
     rows = passage_rows(shelves, passages)
-    damping = signals.k1 * (1 - signals.b + signals.b / _USUAL_LENGTH * rows[:, KEYWORDS])
-    scores = worth[keywords] * repeats * (signals.k1 + 1) / (repeats + damping)
-    return Matches(keywords, passages, (passages & ~ROW) + rows[:, MESSAGE], scores, asked)
+    damping = _K1 * (1 - _B) + _K1 * _B / _USUAL_LENGTH * rows[:, KEYWORDS]
+    parts = (worth * (_K1 + 1))[keywords] * repeats / (repeats + damping)
+    messages, starts = (passages & ~ROW) + rows[:, MESSAGE], firsts(passages)
+    scores = Scores.of(passages[starts], messages[starts], np.add.reduceat(parts, starts))
+    return Matches(scores, asked, keywords, messages, parts)
+
+
+def _messages_of(shelves: Sequence[Shelf], passages: Array) -> Array:
+    messages: Array = (passages & ~ROW) + passage_rows(shelves, passages)[:, MESSAGE]
+    return messages
 
 
 def _best_sessions(owners: Array, counts: Array, worth: Array) -> Array:
     """Which sessions to read, when there are many: those that hold most of the keywords."""
-    held = np.zeros((owners[-1] + 1, len(worth)), np.int64)
-    np.add.at(held, owners, counts)
-    promise = (held / (held + 0.5)) @ worth
+    held = np.add.reduceat(counts, firsts(owners))
+    promise = (held / (held + 0.5) * worth).sum(axis=1)
     promise[-1] = np.inf  # The current session.
     chosen = np.zeros(len(held), bool)
-    chosen[np.argsort(promise, kind="stable")[-_SESSIONS:]] = True
+    chosen[top(promise, _SESSIONS)] = True
     return chosen
 
 
-def _latest(counts: Array) -> Array:
+def _latest(counts: Array, postings: int) -> Array:
     """Read rare keywords in full, and only the latest postings of the common ones."""
     spread = np.sort(counts.sum(axis=0))
-    fair = (_POSTINGS - spread.cumsum() + spread) // np.arange(len(spread), 0, -1)
+    fair = (postings - spread.cumsum() + spread) // np.arange(len(spread), 0, -1)
     most = fair[(spread > fair).argmax()]
     later = counts[::-1].cumsum(axis=0)[::-1] - counts
     capped: Array = np.minimum(counts, np.maximum(most - later, 0))
     return capped
 
 
-def in_task(shelves: Sequence[Shelf], passages: Array) -> Array:
-    kept = np.ones(len(passages), bool)
+def liken(shelves: Sequence[Shelf], vector: Array | None) -> tuple[Scores, float]:
+    """The passages closest in meaning, and how far the closest stands out, from 0 to 1.
+
+    Models differ in how far their cosines spread, so the mean scores 0 and the closest 1.
+    """
+    numbers, cosines = [_NONE], [np.zeros(0)]
     for number, shelf in enumerate(shelves):
-        if shelf.task is not None:
-            here = passages >> SHIFT == number
-            rows = shelf.source.passages.rows[passages[here] & ROW, MESSAGE]
-            kept[here] = shelf.source.messages.rows[rows, TASK] == shelf.task
-    return kept
-
-
-@dataclass(frozen=True, slots=True)
-class Likeness:
-    """The passages closest in meaning, in log order."""
-
-    passages: Array
-    messages: Array
-    scores: Array
-    """Standard deviations above the mean, which is comparable between models."""
-    contrast: float
-    """How far the best one stands from the mean towards a perfect match, from 0 to 1."""
-
-
-def liken(shelves: Sequence[Shelf], vector: Array | None, most: int) -> Likeness | None:
-    if vector is None:
-        return None
-    numbers, cosines = [], []
-    for number, shelf in enumerate(shelves):
-        if shelf.source.vectors:
+        if shelf.source.vectors and vector is not None:
             rows, values = shelf.source.vectors.similarities(vector, shelf.passages)
             numbers.append(rows.astype(np.int64) + (number << SHIFT))
             cosines.append(values)
-    if not numbers:
-        return None
-    passages = np.concatenate(numbers)
-    kept = in_task(shelves, passages)
-    passages, values = passages[kept], np.concatenate(cosines)[kept]
+    if len(numbers) == 1:
+        return NO_SCORES, 0.0
+    passages, values = np.concatenate(numbers), np.concatenate(cosines)
+    if any(shelf.task is not None for shelf in shelves):
+        kept = in_task(shelves, _messages_of(shelves, passages))
+        passages, values = passages[kept], values[kept]
     if not len(values) or not values.max() > 0:
-        return None
+        return NO_SCORES, 0.0
     # With a handful of vectors the mean says little, so it is drawn towards zero.
-    mean = float(values.mean()) * (1 - 1 / len(values) ** 2)
-    deviation = float(np.sqrt(np.square(values - mean).mean())) + 1e-4
-    best = top(values, most)
+    mean = max(float(values.mean()), 0) * (1 - 1 / len(values) ** 2)
+    lead = float(values.max()) - mean
+    best = top(values, _CLOSEST)
     best = best[values[best] > mean]
     passages = passages[best]
-    messages = (passages & ~ROW) + passage_rows(shelves, passages)[:, MESSAGE]
-    contrast = (float(values.max()) - mean) / max(1 - mean, 1e-3)
-    return Likeness(passages, messages, (values[best] - mean) / deviation, contrast)
-
-
-def top(scores: Array, most: int) -> Array:
-    """The places of the highest scores, in rising order of place. Among equals the later wins."""
-    if len(scores) <= most:
-        return np.arange(len(scores))
-    bar = np.partition(scores, -most)[-most]
-    above, level = np.flatnonzero(scores > bar), np.flatnonzero(scores == bar)
-    return np.sort(np.concatenate([above, level[len(level) - most + len(above) :]]))
-
-
-def totals(numbers: Array, scores: Array) -> tuple[Array, Array]:
-    """Each distinct one of the sorted numbers, and the sum of its scores."""
-    starts = firsts(numbers)
-    return numbers[starts], np.add.reduceat(scores, starts)
-
-
-def firsts(numbers: Array) -> Array:
-    """Where each run of equal numbers starts."""
-    changed = np.ones(len(numbers), bool)
-    changed[1:] = numbers[1:] != numbers[:-1]
-    return changed.nonzero()[0]
+    scores = Scores.of(passages, _messages_of(shelves, passages), (values[best] - mean) / lead)
+    return scores, max(lead / max(1 - mean, 1e-3) - _CHANCE_CONTRAST, 0.0)

@@ -7,7 +7,7 @@ New postings start a small segment, and segments of like size are merged.
 
 import numpy as np
 
-from ctxmode.recall.arrays import Array
+from ctxmode.recall.arrays import Array, firsts
 from ctxmode.recall.keywords import COUNT_BITS, MOST_REPEATS
 
 _LOW = np.uint64(0xFFFFFFFF)
@@ -33,18 +33,25 @@ class Postings:
     def weight(self) -> int:
         return sum(segment.nbytes for segment in self.segments)
 
-    def add(self, words: Array, passages: Array, end: int) -> None:
-        """Take stored keyword words and the passage of each. All passages are below `end`."""
+    def add(self, words: Array, passages: Array, end: int) -> Array:
+        """Take stored keyword words and the passage of each. All passages are below `end`.
+
+        Returns, for each keyword not seen before, the first passage that has it.
+        """
         counts = words & MOST_REPEATS
         segment = keys_of(words - counts)
         segment |= passages.astype(np.uint32) << COUNT_BITS | counts
         segment.sort()
+        novel = segment[firsts(segment & ~_LOW)]
+        for older in self.segments:
+            novel = novel[older.searchsorted(novel & ~_LOW) == older.searchsorted(novel | _LOW)]
         while self.segments and len(self.segments[-1]) < 16 * len(segment) + 2048:
             self._ends.pop()
             segment = np.concatenate([self.segments.pop(), segment])
             segment.sort(kind="stable")  # Linear on two sorted runs.
         self.segments.append(segment)
         self._ends.append(end)
+        return unpack(novel)[0]
 
     def truncate(self, passage: int) -> None:
         """Drop this passage and all later ones."""

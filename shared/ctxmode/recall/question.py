@@ -1,36 +1,48 @@
 """Reading a question: what to look for, who and when it is about, and how much it wants the past."""
 
+import re
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
+from enum import IntEnum
 from functools import cache, lru_cache
 
-from ctxmode.recall.cues import has_cue, spaced_words, unspaced_words
+from ctxmode.recall.cues import FIGURE, TIME, has_cue, spaced_words, unspaced_words
 from ctxmode.recall.index import ASSISTANT, USER, wall_clock
 from ctxmode.recall.keywords import code, is_character, keywords
 from ctxmode.recall.query import Query
 from ctxmode.recall.signals import Signals
-from ctxmode.text.dates import periods
+from ctxmode.text.dates import Period, periods
 from ctxmode.text.sentences import sentences
 from ctxmode.text.terms import terms
 
 _READ_CHARS = 4000
 _FOLLOW_UP_TERMS = 4
+_MOSTLY = 0.6
 
-_CLEAR, _ADVICE, _PASSING = 1.0, 0.6, 0.2
+
+class Stance(IntEnum):
+    CHAT = 0
+    """It tells something, or asks after the listener."""
+    REQUEST = 1
+    """It wants help, which is better for knowing the asker."""
+    QUESTION = 2
+    """It wants a fact, which may or may not be in the log."""
+    PAST = 3
+    """It asks about the conversation, or about the people in it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Question:
     weights: dict[int, float]
     """By keyword code. Empty for small talk."""
+    stance: Stance
     speakers: list[str]
     role: int | None
     days: list[tuple[int, int]]
-    asks_when: bool
-    appetite: float
-    """The share of the free room it deserves if something relevant is found."""
+    wants: int
+    """The traits that its answer is likely to have."""
 
 
 def read(query: Query, names: Collection[str], last_day: int, signals: Signals) -> Question:
@@ -38,21 +50,36 @@ def read(query: Query, names: Collection[str], last_day: int, signals: Signals) 
     text = _gist(query.text)
     words = _subject(text)
     weights = _weigh(words, 1.0, signals)
-    speakers = [name for name in names if _name_terms(name) and _name_terms(name)[0] in words]
-    for name in speakers:
-        # In the log a name mostly addresses its owner, and says little about the subject.
-        weights |= {code(word): signals.name_word for word in _name_terms(name) if word in words}
-    appetite = _appetite(text)
-    if query.previous and signals.previous and _is_follow_up(text):
+    named = [name for name in names if _first_name(name) in words]
+    speakers = [name for name in named if not _vocative(name).search(text)]
+    # In the log a name mostly addresses its owner, and says little about the subject.
+    for name in named:
+        for key in weights.keys() & map(code, keywords(name)):
+            weights[key] *= signals.aside * (name in speakers)
+    stance = _stance(text, bool(speakers))
+    times = _periods(text, query.now, last_day) if stance >= Stance.QUESTION else []
+    for key in weights.keys() & {code(word) for time in times for word in keywords(time.words)}:
+        weights[key] *= signals.aside
+    if query.previous and _is_follow_up(text, words):
         weights = _weigh(_subject(_gist(query.previous)), signals.previous, signals) | weights
-    role = ASSISTANT if has_cue("assistant", text) else USER if has_cue("user", text) else None
-    days = _days(text, query.now, last_day) if appetite > _PASSING else []
-    return Question(weights, speakers, role, days, has_cue("when", text), appetite)
+    return Question(
+        weights={key: weight for key, weight in weights.items() if weight},
+        stance=stance,
+        speakers=speakers if stance >= Stance.QUESTION else [],
+        role=ASSISTANT if has_cue("assistant", text) else USER if has_cue("own", text) else None,
+        days=_days(times),
+        wants=TIME * has_cue("when", text) | FIGURE * has_cue("figure", text),
+    )
 
 
-def read_literally(query: Query, signals: Signals) -> dict[int, float]:
-    """The weights for a search, where every word is meant."""
-    return _weigh(keywords(query.text), 1.0, signals)
+def read_literally(query: Query, last_day: int, signals: Signals) -> Question:
+    """A search, where every word is meant."""
+    words = terms(query.text)
+    # One pair of characters is a word, and its halves are not what is looked for.
+    if len(words) != 1 or query.text.isascii():
+        words = keywords(query.text)
+    days = _days(_periods(_gist(query.text), query.now, last_day))
+    return Question(_weigh(words, 1.0, signals), Stance.PAST, [], None, days, 0)
 
 
 def _gist(text: str) -> str:
@@ -65,54 +92,58 @@ def _gist(text: str) -> str:
 def _subject(text: str) -> list[str]:
     if not text.isascii():
         text = unspaced_words("empty").sub(" ", text)
-    empty = _empty_terms()
+    empty = _terms_of("empty")
     return [word for word in keywords(text) if word not in empty]
 
 
 @cache
-def _empty_terms() -> frozenset[str]:
-    return frozenset(terms(" ".join(spaced_words("empty"))))
+def _terms_of(word_list: str) -> frozenset[str]:
+    return frozenset(terms(" ".join(spaced_words(word_list))))
 
 
 @lru_cache(maxsize=1024)
-def _name_terms(name: str) -> list[str]:
-    return terms(name)
+def _first_name(name: str) -> str | None:
+    first = next(iter(terms(name)), None)
+    return None if first in _terms_of("nameless") else first
+
+
+@lru_cache(maxsize=1024)
+def _vocative(name: str) -> re.Pattern[str]:
+    name = re.escape(name.lower())
+    return re.compile(rf"^(?:\w{{1,9}},? )?{name}[,!]|, ?{name}[.!?。]")
 
 
 def _weigh(words: list[str], weight: float, signals: Signals) -> dict[int, float]:
     return {code(word): weight * (signals.character if is_character(word) else 1) for word in words}
 
 
-def _is_follow_up(text: str) -> bool:
-    if not has_cue("asks", text):
-        return False
-    size = sum(not is_character(word) for word in _subject(text))
+def _is_follow_up(text: str, words: list[str]) -> bool:
+    size = sum(not is_character(word) for word in words)
     most = _FOLLOW_UP_TERMS * (1 if text.isascii() else 2)
-    return size == 0 or (size <= most and has_cue("follow_up", text))
+    return size <= most and has_cue("follow_up", text) and has_cue("asks", text)
 
 
-def _appetite(text: str) -> float:
+def _stance(text: str, names_speaker: bool) -> Stance:
     """A message that is all question wants an answer; one that chats and then asks does not."""
     parts = sentences(text)
     asked = [part for part in parts if has_cue("asks", part)]
-    if not asked:
-        return _PASSING if len(parts) > 1 or not has_cue("past", text) else _ADVICE
-    if has_cue("past", text):
-        return _CLEAR
-    direct = sum(len(part) for part in asked if not has_cue("listener", part))
-    if direct > 0.6 * len(text):
-        return _CLEAR
-    if any(has_cue("advice", part) or has_cue("own", part) for part in asked):
-        return _ADVICE
-    return _PASSING
+    if has_cue("past", text) and (asked or len(parts) == 1):
+        return Stance.PAST
+    if any(has_cue("advice", part) for part in asked) and not names_speaker:
+        return Stance.REQUEST
+    direct = [part for part in asked if not has_cue("listener", part) or has_cue("own", part)]
+    if sum(map(len, direct)) > _MOSTLY * len(text):
+        return Stance.PAST if names_speaker or has_cue("own", text) else Stance.QUESTION
+    return Stance.REQUEST if any(has_cue("own", part) for part in asked) else Stance.CHAT
 
 
-def _days(text: str, now: str, last_day: int) -> list[tuple[int, int]]:
-    """The days named. Where all of them fall after the log, they count from its last message."""
-    days: list[tuple[int, int]] = []
-    for today in (wall_clock(now)[0] if now else last_day, last_day):
-        named = periods(text, date.fromordinal(today))
-        days = [(period.first.toordinal(), period.last.toordinal()) for period in named]
-        if not days or min(days)[0] <= last_day:
-            break
-    return days
+def _periods(text: str, now: str, last_day: int) -> list[Period]:
+    """The times named. Where all of them fall after the log, they count from its last message."""
+    named = periods(text, date.fromordinal(wall_clock(now)[0] if now else last_day))
+    if named and min(named).first.toordinal() > last_day:
+        return periods(text, date.fromordinal(last_day))
+    return named
+
+
+def _days(times: list[Period]) -> list[tuple[int, int]]:
+    return [(time.first.toordinal(), time.last.toordinal()) for time in times[:8]]

@@ -3,14 +3,14 @@
 A message or passage is known by one number: its index's place here, shifted, plus its row.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from ctxmode.recall.arrays import Array
-from ctxmode.recall.index import DAY, Index
+from ctxmode.recall.index import DAY, POSITION, TASK, Index
 from ctxmode.recall.query import Query
 
 SHIFT = 32
@@ -56,12 +56,43 @@ def by_shelf(shelves: Sequence[Shelf], numbers: Array) -> list[tuple[int, slice]
 
 
 def passage_rows(shelves: Sequence[Shelf], numbers: Array) -> Array:
-    rows = numbers & ROW
-    parts = by_shelf(shelves, numbers) or [(0, slice(0))]
-    return np.concatenate([shelves[n].source.passages.rows.take(rows[at], 0) for n, at in parts])
+    return _rows(shelves, numbers, lambda index: index.passages.rows)
 
 
 def message_rows(shelves: Sequence[Shelf], numbers: Array) -> Array:
+    return _rows(shelves, numbers, lambda index: index.messages.rows)
+
+
+def _rows(shelves: Sequence[Shelf], numbers: Array, table: Callable[[Index], Array]) -> Array:
+    if len(shelves) == 1 or not len(numbers):
+        return table(shelves[0].source).take(numbers, 0)
     rows = numbers & ROW
-    parts = by_shelf(shelves, numbers) or [(0, slice(0))]
-    return np.concatenate([shelves[n].source.messages.rows.take(rows[at], 0) for n, at in parts])
+    parts = by_shelf(shelves, numbers)
+    return np.concatenate([table(shelves[n].source).take(rows[at], 0) for n, at in parts])
+
+
+def in_task(shelves: Sequence[Shelf], messages: Array) -> Array:
+    """Which of these messages belong to the task asked for."""
+    kept = np.ones(len(messages), bool)
+    for number, at in by_shelf(shelves, messages):
+        source, task = shelves[number].source, shelves[number].task
+        if task is not None:
+            kept[at] = source.messages.rows[messages[at] & ROW, TASK] == task
+    return kept
+
+
+def not_in_prompt(shelves: Sequence[Shelf], messages: Array) -> Array:
+    """Only the last shelf can be the current session."""
+    hidden: Array = messages < ((len(shelves) - 1) << SHIFT) + shelves[-1].hidden
+    return hidden
+
+
+def outdated(shelves: Sequence[Shelf], query: Query, messages: Array) -> Array:
+    """Which of these messages state a value that was superseded."""
+    found = np.zeros(len(messages), bool)
+    for number, at in by_shelf(shelves, messages):
+        source = shelves[number].source
+        if positions := query.outdated.get(source.session):
+            asked = source.messages.rows[messages[at] & ROW, POSITION].tolist()
+            found[at] = [position in positions for position in asked]
+    return found

@@ -5,45 +5,47 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Signals:
-    k1: float = 1.2
-    b: float = 0.3
+    """Zero turns a signal off.
+
+    The first three scale a keyword of the question. The others are added up, to the logarithm of the
+    odds that a message is wanted. A match counts as its share of the best match in the log.
+    """
+
     character: float = 0.4
-    name_word: float = 0.2
+    """One Chinese character, beside the pairs."""
+    aside: float = 0.2
+    """A word that names a speaker or a date: those have signals of their own."""
     previous: float = 0.5
-    union: float = 0.5
-    earlier: float = 0.4
-    later: float = 0.3
-    answer: float = 0.3
-    two: float = 0.3
-    two_later: float = 0.25
-    far: float = 0.1
-    additive: float = 0.3
-    sitting: float = 0.2
-    speaker: float = 1.0
-    role: float = 0.5
-    date: float = 0.5
-    date_times: float = 0.5
-    slack: float = 7
-    first_person: float = 0.2
-    time: float = 0.2
-    when: float = 0.3
-    asks: float = 0.0
-    opening: float = 0.1
-    cost: float = 0.3
-    short: float = 30
-    whole: float = 0.8
-    vector: float = 0.2
-    vector_floor: float = 0.0
-    intent: float = 0.5
-    feedback: float = 0.0
-    fb_docs: float = 8
-    fb_terms: float = 12
-    power: float = 1.0
-    base: float = 0.02
-    seeds: float = 128
-    novel: float = 0.0
-    rare: float = 0.0
-    lendp: float = 0.0
+    """A word of the turn before a follow-up."""
+
+    match: float = 1.5
+    """The message's best passage, by BM25."""
+    exchange: float = 4.5
+    """The keywords that it and the turns around it hold between them."""
+    neighbours: float = 0.35
+    """The match of each message within reach."""
+    answer: float = 1.2
+    """The match of the question that it answers."""
+    link: float = 0.7
+    """It shares rare words, such as a name, with the best matches."""
+    meaning: float = 3.0
+    """Its vector, and those of the turns around it."""
+    date: float = 3.5
+    speaker: float = 2.4
+    role: float = 1.5
+    intent: float = 1.5
+    answer_type: float = 1.3
+    """It has a time, when asked when; it has a figure, when asked how many."""
+    specifics: float = 0.7
+    """It has a name or a figure."""
+    novelty: float = 0.4
+    """It brings words that are new to the log."""
+    opening: float = 0.8
+    """It follows a pause."""
+    length: float = 1.2
+    """Against long messages, which hold many keywords by chance."""
+    whole: float = 2.0
+    """Against a long message's passages that are far from its match."""
 
 
 SIGNALS = Signals()

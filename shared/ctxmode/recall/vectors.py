@@ -20,6 +20,7 @@ class Vectors:
         self.model = model
         self._passages = Table(1)
         self._values = Table(0, np.float32)
+        self._in_order = True
 
     @property
     def weight(self) -> int:
@@ -37,23 +38,32 @@ class Vectors:
             self._values = Table(values.shape[1], np.float32)
         if values.shape[1] != self._values.rows.shape[1]:
             return False
+        if len(self._passages) and self._passages.rows[-1, 0] > first:
+            self._in_order = False
         size = len(self._values) + len(given)
         self._values.resize(size)[:] = values[given]
         self._passages.resize(size)[:, 0] = first + given
         return True
 
+    def sort(self) -> None:
+        """Restore log order after `add`, so that no result depends on the order they came in."""
+        if not self._in_order:
+            order = self._passages.rows[:, 0].argsort()
+            for table in (self._passages, self._values):
+                table.rows[:] = table.rows[order]
+            self._in_order = True
+
     def truncate(self, passage: int) -> None:
-        kept = self._passages.rows[:, 0] < passage
-        size = int(kept.sum())
-        for table in (self._passages, self._values):
-            if not kept[:size].all():
-                table.rows[:size] = table.rows[kept]
-            table.resize(size)
+        size = self._below(passage)
+        self._passages.resize(size)
+        self._values.resize(size)
+
+    def _below(self, passage: int) -> int:
+        return int(self._passages.rows[:, 0].searchsorted(np.int32(passage)))
 
     def similarities(self, vector: Array, limit: int) -> tuple[Array, Array]:
         """The passages below `limit` that have a vector, and how like `vector` each is."""
         if self._values.rows.shape[1:] != vector.shape:
             return np.zeros(0, np.int32), np.zeros(0, np.float32)
-        passages = self._passages.rows[:, 0]
-        below = passages < limit
-        return passages[below], (self._values.rows @ vector.astype(np.float32))[below]
+        size = self._below(limit)
+        return self._passages.rows[:size, 0], self._values.rows[:size] @ vector.astype(np.float32)

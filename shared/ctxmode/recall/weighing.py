@@ -1,0 +1,157 @@
+"""The odds that each message near a match is one that the question needs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ctxmode.recall.arrays import Array, distinct
+from ctxmode.recall.cues import ASKS, FIGURE, NAMING, OPENS
+from ctxmode.recall.index import DAY, INTENT, KIND, LENGTH, NAME, NOVEL, ROLE, SIZE, USER
+from ctxmode.recall.leads import dated, linked, on_days, spoken_by
+from ctxmode.recall.matching import NO_SCORES, Matches, Scores
+from ctxmode.recall.question import Question, Stance
+from ctxmode.recall.shelves import ROW, SHIFT, Shelf, by_shelf, in_task, message_rows
+from ctxmode.recall.signals import Signals
+
+_REACH = 4
+_AROUND = np.arange(-_REACH, _REACH + 1)
+_SHARED = {1: 0.7, 2: 0.65, 3: 0.4, -1: 0.5, -2: 0.5}
+"""How much of a keyword counts for the message that many turns on: a subject is named once."""
+_NEIGHBOURS = np.array([0.6, 0.6, 1, 0.8, 0, 0.8, 2, 0.6, 1])
+_MEANINGS = np.array([0, 0, 0.1, 0.3, 1, 0.3, 0.4, 0, 0])
+"""What a message lends to each one from four turns before it to four after."""
+_WEAK_MATCH = 0.75
+"""Shares are taken of this at least, so that the best of poor matches stays poor."""
+_USUAL_TOKENS, _LONG_TOKENS = 100, 800
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    shelves: Sequence[Shelf]
+    question: Question
+    matches: Matches
+    close: Scores
+    intent: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Weighed:
+    """Messages in log order."""
+
+    messages: Array
+    rows: Array
+    odds: Array
+    """As logarithms."""
+    covered: Array
+    """The share of the question's keywords that each holds, with the turns around it."""
+
+
+class _Line:
+    """Messages laid out with room between those that are not neighbours in the log."""
+
+    def __init__(self, messages: Array) -> None:
+        steps = np.full(len(messages), _REACH)
+        steps[1:] = np.minimum(messages[1:] - messages[:-1], _REACH + 1)
+        self.slots = steps.cumsum()
+        self.length = int(self.slots[-1]) + _REACH + 1
+
+    def lend(self, values: Array, shares: Array) -> Array:
+        spaced = np.zeros(self.length)
+        spaced[self.slots] = values
+        lent: Array = np.convolve(spaced, shares, "same")[self.slots]
+        return lent
+
+    def previous(self, values: Array) -> Array:
+        return self.lend(values, _AROUND == 1)
+
+
+def weigh(evidence: Evidence, seeds: int, signals: Signals) -> Weighed | None:
+    """Look at about `seeds` of the best matches, and at what is around them."""
+    shelves, question, matched = evidence.shelves, evidence.question, evidence.matches.scores
+    links = NO_SCORES
+    if signals.link and question.stance >= Stance.QUESTION:
+        links = linked(shelves, matched, question.weights)
+    messages = _candidates(evidence, links, seeds)
+    if not len(messages):
+        return None
+    rows, line = message_rows(shelves, messages), _Line(messages)
+    scale = matched.message_scores.max(initial=_WEAK_MATCH)
+    own = matched.of_messages(messages) / scale
+    shared = _exchange(evidence.matches, messages, line)
+    odds = signals.match * own + signals.exchange / scale * shared
+    odds += signals.neighbours * line.lend(own, _NEIGHBOURS)
+    odds += signals.answer * line.previous(own * (rows[:, KIND] & ASKS))
+    odds += signals.link * links.of_messages(messages)
+    if len(evidence.close.messages):
+        odds += signals.meaning * line.lend(evidence.close.of_messages(messages), _MEANINGS)
+    if question.days:
+        odds += signals.date * on_days(question.days, rows[:, DAY])
+    if question.speakers:
+        odds += signals.speaker * _labelled(shelves, messages, rows, NAME, question.speakers)
+    if evidence.intent:
+        same = _labelled(shelves, messages, rows, INTENT, [evidence.intent])
+        odds += signals.intent * np.maximum(same, line.previous(same) * (rows[:, ROLE] != USER))
+    odds += _traits(question, rows, signals)
+    return Weighed(messages, rows, odds, shared / max(evidence.matches.asked, 1e-9))
+
+
+def _candidates(evidence: Evidence, links: Scores, seeds: int) -> Array:
+    shelves, question = evidence.shelves, evidence.question
+    best = [evidence.matches.scores.best_messages(seeds), evidence.close.best_messages(seeds // 2)]
+    found = [(np.concatenate(best)[:, None] + _AROUND).ravel(), links.best_messages(seeds // 4)]
+    if question.days:
+        found.append(dated(shelves, question.days, 4 * seeds))
+    if question.speakers:
+        found.append(spoken_by(shelves, question.speakers, 4 * seeds))
+    messages = distinct(np.concatenate(found))
+    messages = messages[messages >= 0]
+    ends = np.array([shelf.messages for shelf in shelves])
+    messages = messages[messages & ROW < ends[messages >> SHIFT]]
+    kept: Array = messages[in_task(shelves, messages)]
+    return kept
+
+
+def _exchange(matches: Matches, messages: Array, line: _Line) -> Array:
+    """Each keyword counts once, at its best within reach: two different ones beat one twice."""
+    places = np.minimum(messages.searchsorted(matches.messages), len(messages) - 1)
+    here = (messages[places] == matches.messages).nonzero()[0]
+    width = int(matches.keywords.max(initial=0)) + 1
+    held = np.zeros(width * line.length)
+    cells = matches.keywords[here] * line.length + line.slots[places[here]]
+    np.maximum.at(held, cells, matches.parts[here])
+    best = held.copy()
+    for step, share in _SHARED.items():
+        taker, giver = (best[step:], held[:-step]) if step > 0 else (best[:step], held[-step:])
+        np.maximum(taker, share * giver, out=taker)
+    total: Array = best.reshape(width, -1).sum(axis=0)[line.slots]
+    return total
+
+
+def _labelled(
+    shelves: Sequence[Shelf], messages: Array, rows: Array, column: int, labels: Sequence[str]
+) -> Array:
+    found = np.zeros(len(messages))
+    for number, at in by_shelf(shelves, messages):
+        source = shelves[number].source
+        known = source.names if column == NAME else source.intents
+        for label in known.keys() & labels:
+            found[at] += rows[at, column] == known[label]
+    return found
+
+
+def _traits(question: Question, rows: Array, signals: Signals) -> Array:
+    """What speaks for a message whatever its words."""
+    kind = rows[:, KIND]
+    odds: Array = signals.novelty * np.log((1 + rows[:, NOVEL]) / np.sqrt(1 + rows[:, LENGTH]))
+    odds += signals.specifics * (kind & (FIGURE | NAMING) > 0)
+    odds += signals.opening * (kind & OPENS > 0)
+    if question.wants:
+        odds += signals.answer_type * (kind & question.wants > 0)
+    size = np.minimum(np.maximum(rows[:, SIZE], _USUAL_TOKENS), _LONG_TOKENS)
+    against = signals.length * np.log(size / _USUAL_TOKENS)
+    if question.role is not None:
+        asked_for = rows[:, ROLE] == question.role
+        odds += asked_for * (signals.role + against)
+    odds -= against
+    return odds
