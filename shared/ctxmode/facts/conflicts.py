@@ -5,22 +5,21 @@ only when nothing in the older one is left unaccounted for.
 """
 
 import re
-from dataclasses import dataclass
 from enum import Enum
 from functools import cache
+from typing import NamedTuple
 
 from ctxmode.facts.grammar import Reading, grammar_of, read
+from ctxmode.facts.standing import strength_of
 from ctxmode.facts.values import phrasing_of
-from ctxmode.facts.voice import own_words
 from ctxmode.languages import LANGUAGES, detect, load
 from ctxmode.records import Fact
 from ctxmode.text.identifiers import identifiers
 from ctxmode.text.sentences import sentences
 from ctxmode.text.terms import squash, terms
 
-STRENGTHS = range(9, 0, -1)
-_DEFAULT_STRENGTH = {"rule": 8, "preference": 4}
-_RULE_STRENGTH = 6
+_RULE_STRENGTH, _FIRM_STRENGTH = 6, 4
+_NONE: frozenset[str] = frozenset()
 _MARKER = re.compile(r"\b[A-Z]{3,}\b|REPORTED")
 
 
@@ -30,8 +29,7 @@ class Relation(Enum):
     REPLACES = 2
 
 
-@dataclass(frozen=True, slots=True)
-class Gist:
+class Gist(NamedTuple):
     """What a rule, preference or lift is about."""
 
     strength: int
@@ -72,46 +70,45 @@ def _content(text: str) -> frozenset[str]:
 
 
 def gist_of(fact: Fact) -> Gist:
-    reading = read(fact.value)
-    rest, settings, subjects = reading.text, set(), set()
-    for name, topic in _topics(reading.grammar.language).items():
+    reading = read(_instruction(fact.value))
+    rest, settings, subjects = reading.text, _NONE, _NONE
+    # Every topic's words are among these signals, and most sentences have none.
+    topical = reading.has("form") or reading.has("setting") or reading.has("topic")
+    for name, topic in _topics(reading.grammar.language).items() if topical else ():
         if topic["sets"].search(rest) and not ("unless" in topic and topic["unless"].search(rest)):
-            settings.add(name)
+            settings, subjects = settings | {name}, subjects | {name}
             rest = topic["sets"].sub(" ", rest)
         elif "about" in topic and topic["about"].search(reading.text):
-            subjects.add(name)
-    return Gist(
-        _strength(fact),
-        reading.has("negative"),
-        _content(reading.text),
-        frozenset(settings),
-        _content(rest),
-        frozenset(settings | subjects),
-    )
+            subjects |= {name}
+    words = _content(reading.text)
+    others = _content(rest) if settings else words
+    return Gist(strength_of(fact), reading.has("negative"), words, settings, others, subjects)
 
 
-def _strength(fact: Fact) -> int:
-    kind = "preference" if fact.kind == "preference" else "rule"
-    verdicts = (read(sentence).verdict for sentence in sentences(own_words(fact.value))[:4])
-    found = [verdict.strength for verdict in verdicts if verdict.kind == kind]
-    return max(found, default=_DEFAULT_STRENGTH[kind])
+def _instruction(passage: str) -> str:
+    """A passage without the reason that follows its instruction."""
+    parts = sentences(passage)
+    while len(parts) > 1 and read(parts[-1]).has("explains") and not read(parts[-1]).is_rule:
+        parts.pop()
+    return " ".join(parts)
 
 
 def restated(old: Gist, new: Gist) -> Relation:
     """How a new rule or preference bears on an old one."""
     # A passing remark does not undo an explicit rule.
-    may_replace = new.strength >= min(old.strength, _RULE_STRENGTH) or old.strength < _RULE_STRENGTH
+    may_replace = new.strength >= _FIRM_STRENGTH or old.strength < _RULE_STRENGTH
     replaces = Relation.REPLACES if may_replace else Relation.RIVAL
     opposed = old.negative != new.negative
     if opposed and old.words and old.words == new.words:
         return replaces
-    if old.settings and old.settings <= new.settings and old.rest == new.rest:
-        if old.settings <= {"length", "budget"} or not (old.negative or new.negative):
-            return replaces
-    if old.subjects & new.subjects and old.strength >= _RULE_STRENGTH <= new.strength:
+    # "Don't call me Sam" sets no name, but "no more than 50 words" does set a length.
+    sets = old.settings <= {"length", "budget"} or not (old.negative or new.negative)
+    if sets and old.settings and old.settings <= new.settings and old.rest == new.rest:
+        return replaces
+    if old.subjects & new.subjects and min(old.strength, new.strength) >= _FIRM_STRENGTH:
         return Relation.RIVAL
     shared, fewest = len(old.words & new.words), min(len(old.words), len(new.words))
-    if opposed and shared and 3 * shared >= 2 * fewest:
+    if opposed and 3 * shared >= 2 * fewest > 0 and 4 * shared >= len(old.words | new.words):
         return Relation.RIVAL
     # "Postgres 15", then "Postgres 16".
     differing = old.words ^ new.words
@@ -137,9 +134,9 @@ def lifted(old: Fact, gist: Gist, lift: Gist, wording: Reading) -> Relation:
         if named and (not lift.rest or not lift.settings):
             return Relation.REPLACES
     # "Forget the rule about sources" names a rule by part of it, which is safe if it has one part.
-    if lift.words and lift.words <= gist.words and not read(old.value).has("compound"):
-        if wording.has("cancels") or 2 * len(lift.words) > len(gist.words):
-            return Relation.REPLACES
+    enough = wording.has("cancels") or 2 * len(lift.words) > len(gist.words)
+    if enough and _NONE < lift.words <= gist.words and not read(old.value).has("compound"):
+        return Relation.REPLACES
     return Relation.RIVAL
 
 

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 from ctxmode.facts.grammar import read
 from ctxmode.facts.mining import fact_of, mine, standing_fact
+from ctxmode.facts.standing import usual_strength
 from ctxmode.facts.state import repaired_json
 from ctxmode.facts.values import plain_key
 from ctxmode.facts.voice import own_words
 from ctxmode.languages import load
 from ctxmode.messages import Message
 from ctxmode.policy import Policy
-from ctxmode.records import Entry, Fact
+from ctxmode.records import Entry, Fact, FactKind
 from ctxmode.steps import Ask, Failure, Steps
 from ctxmode.text.sentences import sentence_spans
 from ctxmode.text.terms import squash
@@ -163,7 +164,8 @@ def _verified(proposal: object, piece: list[_Sentence]) -> Fact | None:
         reading = read(own)
         if "__" in own or "REPORTED" in reading.text or reading.has("asks_about"):
             return None
-        return standing_fact(entry, words, "rule" if key == "rule" else "preference", "model")
+        kind: FactKind = "rule" if key == "rule" else "preference"
+        return standing_fact(entry, words, kind, "model", usual_strength(kind))
     stated = _as_written(str(value), words)
     if not stated or not 0 < len(key) <= _KEY_CHARS or own.endswith(("?", "？")):
         return None

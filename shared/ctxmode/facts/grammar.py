@@ -42,8 +42,8 @@ class Grammar:
         self.language = language
         self.data = load(language, "rules")
         self.cues = [
-            (Verdict(kind, strength), [_condition(part) for part in needs.split()])
-            for kind, strength, needs in self.data["cues"]
+            (Verdict(kind, strength), classes.split(), [_condition(part) for part in needs.split()])
+            for kind, strength, classes, needs in self.data["cues"]
         ]
         self.scale = load(language, "signals")
         self.signals = Signals(self.scale["classes"], spaced=language == "en")
@@ -73,7 +73,9 @@ class Grammar:
         if self.language != "en":
             return f"¶{_CHINESE_BREAK.sub('¶', _CHINESE_NOISE.sub('', text))}¶"
         odd = self.data["spellings"]
-        words = [w if w.isalnum() and w not in odd else self._spell(w) for w in _TOKEN.findall(text)]
+        words = [
+            w if w.isalnum() and w not in odd else self._spell(w) for w in _TOKEN.findall(text)
+        ]
         return f" ¶ {' '.join(words)} ¶ "
 
     def words(self, text: str) -> Sequence[str]:
@@ -105,14 +107,25 @@ def grammar_of(language: str) -> Grammar:
 class Reading:
     """One sentence, and the features found in it so far."""
 
-    __slots__ = ("_found", "_normal", "_text", "grammar", "signals", "verdict")
+    __slots__ = ("_found", "_length", "_normal", "_text", "_verdict", "grammar", "signals")
 
     def __init__(self, sentence: str) -> None:
         grammar = self.grammar = grammar_of(detect(sentence))
         self._normal, self._text = grammar.normal(sentence), ""
         self._found: dict[str, bool] = {}
-        self.signals = grammar.signals.among(grammar.words(self._normal))
-        self.verdict = self._judge() if self.signals & grammar.signals.telling else NOTHING
+        words = grammar.words(self._normal)
+        self._length = len(words) - words.count("¶")
+        self.signals = grammar.signals.among(words)
+        self._verdict: Verdict | None = None
+
+    @property
+    def verdict(self) -> Verdict:
+        self._verdict = self._verdict or self._judge()
+        return self._verdict
+
+    @property
+    def is_rule(self) -> bool:
+        return self.verdict.kind == "rule"
 
     @property
     def text(self) -> str:
@@ -130,20 +143,28 @@ class Reading:
         return found
 
     def _judge(self) -> Verdict:
+        grammar = self.grammar
+        if (
+            not self.signals & grammar.signals.telling
+            and self._word_weight() < grammar.scale["hint"]
+        ):
+            return NOTHING
         if "REPORTED" in self.text:
-            self.signals = self.grammar.signals.among(self.grammar.words(self.text))
+            self.signals = grammar.signals.among(grammar.words(self.text))
         cued = self._cued()
         if cued and (cued.kind in ("lift", "none") or cued.strength >= EXPLICIT):
             return cued
-        weighed = bisect_right(self.grammar.scale["floors"], self.weight())
+        weighed = self._weighed()
         if cued and cued.kind == "rule":
-            return cued if weighed else Verdict("preference", 1)
+            return cued if weighed else Verdict("preference", 2)
         strength = max(weighed, cued.strength if cued else 0)
         return Verdict("preference", strength) if strength else NOTHING
 
     def _cued(self) -> Verdict | None:
-        has = self.has
-        for verdict, conditions in self.grammar.cues:
+        has, signals = self.has, self.signals
+        for verdict, classes, conditions in self.grammar.cues:
+            if classes and signals.isdisjoint(classes):
+                continue
             for wanted, features in conditions:
                 if any(map(has, features)) is not wanted:
                     break
@@ -151,12 +172,18 @@ class Reading:
                 return verdict
         return None
 
-    def weight(self) -> int:
-        scale, words = self.grammar.scale, self.grammar.words(self._normal)
-        length = len(words) - words.count("¶")
-        total: int = next(weight for most, weight in scale["length"]["steps"] if length <= most)
-        total += sum(map(self.grammar.signals.weights.__getitem__, self.signals))
-        return total + sum(w for name, w in scale["features"].items() if self.has(name))
+    def _word_weight(self) -> int:
+        steps = self.grammar.scale["length"]["steps"]
+        total: int = next((weight for most, weight in steps if self._length <= most), steps[-1][1])
+        return total + sum(map(self.grammar.signals.weights.__getitem__, self.signals))
+
+    def _weighed(self) -> int:
+        """The strength of preference that the sentence's weight earns, from 0 to 5."""
+        scale, total = self.grammar.scale, self._word_weight()
+        if total < scale["hint"]:
+            return 0
+        total += sum(weight for name, weight in scale["features"].items() if self.has(name))
+        return bisect_right(scale["floors"], total)
 
 
 @lru_cache(maxsize=256)

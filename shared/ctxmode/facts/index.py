@@ -1,33 +1,46 @@
-"""Finding facts by their words, in bounded time."""
+"""Finding facts by their words, in bounded time and little memory."""
 
 import math
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from array import array
+from bisect import bisect_left
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import islice
 
 
 class Shelves:
-    """Numbered facts filed under labels, each shelf in the order of filing."""
+    """Numbers filed under labels. Each is filed once, and after every smaller one.
+
+    Most labels belong to one fact, so only a label's hash is kept, and a lone number has no array.
+    """
 
     def __init__(self) -> None:
-        self._shelves: dict[Hashable, dict[int, None]] = {}
+        self._shelves: dict[int, int | array[int]] = {}
 
     def add(self, number: int, labels: Iterable[Hashable]) -> None:
-        for label in labels:
-            self._shelves.setdefault(label, {})[number] = None
+        shelves = self._shelves
+        for key in set(map(hash, labels)):
+            shelf = shelves.get(key)
+            if shelf is None:
+                shelves[key] = number
+            elif isinstance(shelf, int):
+                shelves[key] = array("I", (shelf, number))
+            else:
+                shelf.append(number)
 
     def remove(self, number: int, labels: Iterable[Hashable]) -> None:
-        for label in labels:
-            shelf = self._shelves[label]
-            del shelf[number]
-            if not shelf:
-                del self._shelves[label]
+        for key in set(map(hash, labels)):
+            shelf = self._shelves[key]
+            if isinstance(shelf, int) or len(shelf) == 1:
+                del self._shelves[key]
+            else:
+                del shelf[bisect_left(shelf, number)]
 
-    def size(self, label: Hashable) -> int:
-        return len(self._shelves.get(label, ()))
+    def under(self, label: Hashable) -> Sequence[int]:
+        shelf = self._shelves.get(hash(label), ())
+        return (shelf,) if isinstance(shelf, int) else shelf
 
     def newest(self, label: Hashable, limit: int | None = None) -> Iterator[int]:
-        return islice(reversed(self._shelves.get(label, {})), limit)
+        return islice(reversed(self.under(label)), limit)
 
     def matches(
         self, labels: Iterable[Hashable], total: int, visits: int
@@ -36,16 +49,19 @@ class Shelves:
 
         Rare labels are read first, and of a crowded shelf only the newest part.
         """
-        shelves = sorted(filter(None, map(self._shelves.get, labels)), key=len)
-        found: defaultdict[int, tuple[float, int]] = defaultdict(lambda: (0.0, 0))
+        shelves = sorted(filter(None, map(self.under, labels)), key=len)
+        found: dict[int, tuple[float, int]] = {}
         for left, shelf in zip(range(len(shelves), 0, -1), shelves, strict=True):
             weight = math.log(1 + total / len(shelf))
-            share = max(0, visits // left)
-            visits -= min(share, len(shelf))
-            numbers: Iterable[int] = shelf
-            if len(shelf) > share:
-                numbers = {*islice(reversed(shelf), share), *(found.keys() & shelf.keys())}
+            unread = max(0, len(shelf) - visits // left)
+            visits -= len(shelf) - unread
+            numbers = list(shelf[unread:])
+            if unread:
+                newest_unread = shelf[unread - 1]
+                numbers += [
+                    n for n in found if n <= newest_unread and shelf[bisect_left(shelf, n)] == n
+                ]
             for number in numbers:
-                score, count = found[number]
+                score, count = found.get(number, (0.0, 0))
                 found[number] = score + weight, count + 1
         return found

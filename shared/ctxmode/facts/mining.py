@@ -39,10 +39,10 @@ def fact_of(entry: Entry, key: str, value: str, kind: FactKind, source: str, quo
     return Fact(key, value, kind, source, quote, entry.position, entry.time, entry.task)
 
 
-def standing_fact(entry: Entry, words: str, kind: FactKind, source: str) -> Fact:
+def standing_fact(entry: Entry, words: str, kind: FactKind, source: str, strength: int) -> Fact:
     """A rule, preference or lift, which holds in every task unless its words say otherwise."""
     task = entry.task if entry.task and read(words).has("this_task") else None
-    key, expires = standing_key(kind, words), expiry(words, entry.time)
+    key, expires = standing_key(kind, strength, words), expiry(words, entry.time)
     return Fact(key, words, kind, source, words, entry.position, entry.time, task, expires)
 
 
@@ -81,7 +81,7 @@ def _from_user(entry: Entry, policy: Policy) -> list[Fact]:
     for start, end, verdict in islice(standing_passages(own, spans), _MOST_STANDING):
         kind: FactKind = "retire" if verdict.kind == "lift" else "rule"
         kind = "preference" if verdict.kind == "preference" else kind
-        facts.append(standing_fact(entry, text[start:end], kind, "user"))
+        facts.append(standing_fact(entry, text[start:end], kind, "user", verdict.strength))
     # A date or amount that a value or rule already holds would outlive its replacement.
     found = (
         item

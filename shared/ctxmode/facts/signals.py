@@ -14,7 +14,8 @@ class Signals:
     def __init__(self, classes: dict[str, dict[str, Any]], spaced: bool) -> None:
         self.weights: dict[str, int] = {name: c["weight"] for name, c in classes.items()}
         self.telling = {name for name, c in classes.items() if c.get("telling")}
-        """A sentence with none of these is not read further."""
+        """The classes that make a sentence worth reading, however little it weighs."""
+        self._against = {name for name, weight in self.weights.items() if weight < 0}
         self._classes: dict[tuple[str, ...], set[str]] = {}
         # "Can't wait" is no negation, and 特别 holds no 别.
         self._whole: set[tuple[str, ...]] = set()
@@ -35,6 +36,8 @@ class Signals:
                 continue
             for length in lengths:
                 if classes := self._classes.get(phrase := words[at : at + length]):
+                    if "pivot" in classes:
+                        found -= self._against
                     found |= classes
                     if phrase in self._whole:
                         free = at + length

@@ -4,17 +4,20 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctxmode.facts.grammar import Reading, Verdict, read
+from ctxmode.facts.grammar import EXPLICIT, Reading, Verdict, read
 from ctxmode.messages import fingerprint
+from ctxmode.records import Fact
 from ctxmode.text.terms import squash
 
 PASSAGE_CHARS = 1500
 """A longer sentence or list is a document, not an instruction."""
 _DOCUMENT_CHARS = 2000
 """In a longer message, only explicit wording counts away from its two ends."""
-_EXPLICIT = 8
 _END_SENTENCES = 3
+_REMARK_CHARS = 200
+"""In a message this short, the sentence after an instruction is often its reason."""
 _LISTED = Verdict("rule", 8)
+_KEY = re.compile(r"[a-z]+:([1-9]):")
 _BULLET = re.compile(r"[-*•·] |\(?\d{1,2}(?:[.)] |[、）]|\.(?!\d))|[一二三四五六七八九十]、")
 
 
@@ -24,9 +27,19 @@ class Passage(NamedTuple):
     verdict: Verdict
 
 
-def standing_key(kind: str, text: str) -> str:
-    """The same for a repeat of the same words."""
-    return f"{kind}:{fingerprint(squash(text))[:8]}"
+def standing_key(kind: str, strength: int, text: str) -> str:
+    """The same for a repeat of the same words. The strength saves judging them at every load."""
+    return f"{kind}:{strength}:{fingerprint(squash(text))[:8]}"
+
+
+def strength_of(fact: Fact) -> int:
+    keyed = _KEY.match(fact.key)
+    return int(keyed[1]) if keyed else usual_strength(fact.kind)
+
+
+def usual_strength(kind: str) -> int:
+    """For a rule or preference that the grammar did not find."""
+    return 4 if kind == "preference" else EXPLICIT
 
 
 def standing_passages(own: str, spans: list[tuple[int, int]]) -> Iterator[Passage]:
@@ -52,8 +65,10 @@ def standing_passages(own: str, spans: list[tuple[int, int]]) -> Iterator[Passag
         else:
             if index > free and reading.has("leans_back"):
                 first -= 1
-            while last + 1 < len(spans) and _carries_on(own, spans, readings, last + 1):
+            while verdict.strength != 1 and _carries_on(own, spans, readings, last + 1):
                 last += 1
+                if verdict.kind != "lift":
+                    verdict = max(verdict, readings[last].verdict, key=lambda v: v.strength)
         if spans[last][1] - starts[first] > PASSAGE_CHARS:
             first = last = index
         if spans[last][1] - starts[first] <= PASSAGE_CHARS:
@@ -67,21 +82,33 @@ def _opens_rule(reading: Reading) -> bool:
 
 def _buried(own: str, verdict: Verdict, index: int, count: int) -> bool:
     inside = _END_SENTENCES <= index < count - _END_SENTENCES
-    return inside and len(own) > _DOCUMENT_CHARS and verdict.strength < _EXPLICIT
+    return inside and len(own) > _DOCUMENT_CHARS and verdict.strength < EXPLICIT
 
 
 def _carries_on(
     own: str, spans: list[tuple[int, int]], readings: list[Reading], index: int
 ) -> bool:
+    if index == len(spans):
+        return False
     previous_end, reading = spans[index - 1][1], readings[index]
     if "\n" in own[previous_end : spans[index][0]] or reading.has("question"):
         return False
     if reading.verdict.kind == "none":
-        return (
-            own[previous_end - 1] == "；" or reading.has("continues") or reading.has("leans_back")
-        )
+        if own[previous_end - 1] == "；" or reading.has("continues") or reading.has("leans_back"):
+            return True
+        return len(own) <= _REMARK_CHARS and _gives_reason(reading)
     return reading.verdict.kind != "lift" and (
         reading.has("leans_back") or reading.has("continues")
+    )
+
+
+def _gives_reason(reading: Reading) -> bool:
+    # A number may be a value that changes later, and would then live on inside the rule.
+    unrelated = ("story", "plan", "reaction", "opinion", "errand")
+    return (
+        reading.has("explains")
+        and not any(map(reading.has, unrelated))
+        and not any(map(str.isdigit, reading.text))
     )
 
 

@@ -173,10 +173,12 @@ def _decode(body: str) -> object:
         return json.loads(body)
     except ValueError:
         state = repaired_json(body)
-    if isinstance(state, dict) and state and "}" not in body[-1:]:
-        # The last value of a cut-off update may be half of itself; the old one is safer.
-        if not body.rstrip().endswith(('"', ",", "]")) or not state[next(reversed(state))]:
-            state.popitem()
+    if not isinstance(state, dict) or not state or (body[-1] == "}" and len(body) <= _REPAIR_CHARS):
+        return state
+    # The last value of a cut-off update may be half of itself; the old one is safer.
+    ended = len(body) <= _REPAIR_CHARS and body.rstrip().endswith(('"', ",", "]"))
+    if not ended or not state[next(reversed(state))]:
+        state.popitem()
     return state
 
 
