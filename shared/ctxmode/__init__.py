@@ -1,0 +1,49 @@
+"""Context-window management: prompts that fit, keep the user's rules and lose nothing."""
+
+from ctxmode.assembly.handoff import Handoff
+from ctxmode.assembly.report import Note, Prompt, Report
+from ctxmode.embeddings import LocalEmbedder
+from ctxmode.errors import (
+    BudgetError,
+    CtxModeError,
+    InputError,
+    LimitError,
+    MissingExtraError,
+    PolicyError,
+    SnapshotError,
+    StoreError,
+)
+from ctxmode.facts import StateFilter, strip_state
+from ctxmode.policy import Policy
+from ctxmode.records import Fact, Hit, Reference, Summary
+from ctxmode.session import Session
+from ctxmode.session.events import Event
+from ctxmode.store import Store
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BudgetError",
+    "CtxModeError",
+    "Event",
+    "Fact",
+    "Handoff",
+    "Hit",
+    "InputError",
+    "LimitError",
+    "LocalEmbedder",
+    "MissingExtraError",
+    "Note",
+    "Policy",
+    "PolicyError",
+    "Prompt",
+    "Reference",
+    "Report",
+    "Session",
+    "SnapshotError",
+    "StateFilter",
+    "Store",
+    "StoreError",
+    "Summary",
+    "strip_state",
+]

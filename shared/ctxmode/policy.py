@@ -170,6 +170,16 @@ def policy_key(policy: Policy) -> str:
     return fingerprint(json.dumps(settings, sort_keys=True, default=_stable_name))
 
 
+def settings_of(policy: Policy) -> dict[str, Any]:
+    """The settings that were given, as JSON. Those that are functions cannot be kept."""
+    kept = {
+        name: value
+        for name, value in policy
+        if name in policy.model_fields_set and not callable(value) and name != "tool_formatters"
+    }
+    return dict(json.loads(json.dumps(kept, default=str)))
+
+
 def _stable_name(value: object) -> str:
     if isinstance(value, Path):
         return str(value)

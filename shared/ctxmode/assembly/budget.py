@@ -25,10 +25,17 @@ class Fixed:
     system_tokens: int
     tool_tokens: int
     limit: int
+    protocol: Section
+    """Our own instruction to the model, which opens the head of the prompt."""
 
     @property
     def room(self) -> int:
-        return self.limit - self.system_tokens - self.tool_tokens - PROMPT_OVERHEAD
+        fixed = self.system_tokens + self.tool_tokens + self.protocol.tokens
+        return self.limit - fixed - PROMPT_OVERHEAD
+
+    def too_small_for_direct(self, tokens: int) -> BudgetError:
+        remedy = 'Use mode="auto", which folds and summarises, or a larger window.'
+        return self.too_small_for("the whole conversation", tokens, remedy)
 
     def too_small_for(self, part: str, tokens: int, remedy: str = "") -> BudgetError:
         if self.system_tokens or self.tool_tokens:
@@ -42,10 +49,12 @@ class Fixed:
         )
 
 
-def fixed_part(system: str, request: Request, press: Press, limit: int) -> Fixed:
+def fixed_part(system: str, protocol: str, request: Request, press: Press, limit: int) -> Fixed:
     system = system if system.strip() else ""
     tokens = press.counter.message({"role": "system", "content": system}) if system else 0
-    return Fixed(system, tokens, press.counter.tools(request.tools), limit - request.reserve)
+    cost = press.counter.text(protocol) + MESSAGE_OVERHEAD if protocol else 0
+    own = Section("state protocol", protocol, cost)
+    return Fixed(system, tokens, press.counter.tools(request.tools), limit - request.reserve, own)
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ def pack(hits: Sequence[Hit], session: str, press: Press, tokens: int) -> Excerp
         repeat = (hit.text, "" if len(hit.text) > 40 else f"{hit.time} {hit.position}")
         if repeat in said:
             continue
-        cost = line_cost(_line([hit], press), press)
+        cost = line_cost(line([hit], press), press)
         cost += 0 if header in headers else line_cost(header, press)
         if used + cost > tokens:
             passed_over += 1
@@ -54,7 +54,7 @@ def printed(hits: Sequence[Hit], session: str, press: Press) -> Section:
     for header, sitting in groupby(sorted(hits, key=order), lambda h: _header(h, session, press)):
         lines.append(header)
         for _, passages in groupby(sitting, lambda hit: (hit.session, hit.position)):
-            lines.append(_line(list(passages), press))
+            lines.append(line(list(passages), press))
     return section("excerpts", lines, press)
 
 
@@ -63,7 +63,7 @@ def _header(hit: Hit, session: str, press: Press) -> str:
     return f"{hit.time[:10]}{elsewhere}:"
 
 
-def _line(passages: Sequence[Hit], press: Press) -> str:
+def line(passages: Sequence[Hit], press: Press) -> str:
     first = passages[0]
     speaker = press.words("speakers", first.role)
     if first.name and first.role != "tool":

@@ -19,7 +19,6 @@ system message and the question are counted but not returned, because the host a
 class Request:
     """What the caller adds to the conversation."""
 
-    question: str | None = None
     system: str | None = None
     tools: Sequence[dict[str, Any]] = ()
     references: Sequence[Reference] = ()

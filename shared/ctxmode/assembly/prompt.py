@@ -29,6 +29,8 @@ class Built:
     """Its tokens up to each message."""
     signed: list[int]
     """The positions of the messages that still have signed thinking."""
+    reply_at: int = 0
+    """The position that the reply will have."""
 
 
 def build(request: Request, conversation: Conversation, shelf: Shelf, fixed: Fixed) -> Built:
@@ -41,8 +43,7 @@ def build(request: Request, conversation: Conversation, shelf: Shelf, fixed: Fix
         if over <= 0:
             return _finished(parts, chosen, request, conversation, fixed, press)
         if press.policy.mode == "direct":
-            remedy = 'Use mode="auto", which folds and summarises, or a larger window.'
-            raise fixed.too_small_for("the whole conversation", fixed.room + over, remedy)
+            raise fixed.too_small_for_direct(fixed.room + over)
         margin += over * 2**attempt
     raise fixed.too_small_for("the current turn", fixed.room + over)
 
@@ -55,7 +56,7 @@ def _total(parts: Sequence[Part], chosen: Draft, request: Request, fixed: Fixed)
 def _laid_out(
     chosen: Draft, request: Request, conversation: Conversation, fixed: Fixed, press: Press
 ) -> list[Part]:
-    head = joined(chosen.context.head)
+    head = joined([fixed.protocol, *chosen.context.head])
     tail = joined([*chosen.context.tail, chosen.skipped])
     system = fixed.system
     parts = [part for turn in chosen.context.history for part in turn.parts]
@@ -67,7 +68,7 @@ def _laid_out(
         tail = f"{head}\n\n{tail}" if tail else head
 
     if request.layout == "history":
-        if tail:
+        if tail := f"{tail}\n\n{conversation.reminder}".strip():
             parts += [press.part({"role": "user", "content": tail})]
         if parts and parts[-1].role == "user":
             parts += [press.filler("assistant", "noted" if tail else "no_reply")]
@@ -115,6 +116,7 @@ def _finished(
         tokens=tokens,
         budget=press.policy.budget,
         limit=fixed.limit,
+        reserved=request.reserve,
         sections=_sections(chosen, fixed, tokens),
         notes=notes,
         positions=[e.position for part in parts for e in part.entries if e.position >= 0],
@@ -160,7 +162,7 @@ def _sections(chosen: Draft, fixed: Fixed, total: int) -> dict[str, int]:
     sections = {
         "system": fixed.system_tokens,
         "tools": fixed.tool_tokens,
-        **{section.name: section.tokens for section in context.head},
+        **{section.name: section.tokens for section in (fixed.protocol, *context.head)},
         "history": sum(turn.tokens for turn in context.history),
         **{section.name: section.tokens for section in context.tail},
         "question": chosen.question.tokens,

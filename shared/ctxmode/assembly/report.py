@@ -23,6 +23,8 @@ class Note:
 
 
 def note_on(position: int, action: Action, reason: str, setting: str = "") -> Note:
+    if position < 0:
+        return Note(action, "the question", reason, setting=setting)
     return Note(action, f"message {position}", reason, position, position + 1, setting)
 
 
@@ -58,6 +60,14 @@ class Report:
     compacted: bool = False
     fingerprint: str = ""
     """Of the stable prefix: policy, tools, system prompt, standing rules and summaries."""
+
+    reserved: int = 0
+    """What the caller kept free for text of its own."""
+
+    @property
+    def corrected(self) -> int:
+        """The tokens given up because the provider counts more, or has a smaller window."""
+        return self.budget - self.reserved - self.limit
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"notes": [dict(vars(note)) for note in self.notes]}

@@ -59,6 +59,12 @@ def since(db: Connection, session: int, name: str, first: int = 0) -> Iterator[E
         yield Event(latest, number, Fact(**body, session=name))
 
 
+def rewrite(db: Connection, head: Head, number: int, fact: Fact) -> None:
+    row = (facts.c.session == head.id) & (facts.c.number == number)
+    db.execute(facts.update().where(row).values(body=as_json(fact)))
+    head.facts_epoch = new_mark()
+
+
 def retract(db: Connection, head: Head, position: int) -> None:
     """Take back what came from `position` on. Pins came from no message, and stay."""
     _delete(db, head, facts.c.position >= position)

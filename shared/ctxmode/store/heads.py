@@ -38,6 +38,8 @@ class State:
     prompts: int = 0
     sent: dict[str, str] = field(default_factory=dict)
     """The length of the log at each recent prompt, and that prompt's fingerprint."""
+    links: list[str] = field(default_factory=list)
+    """Fingerprints of the last prompt's start, at the places where the next may part from it."""
     limits: dict[str, Any] = field(default_factory=dict)
     """What the provider's usage figures and overflow errors have taught us."""
     checkpoints: int = 0
@@ -123,9 +125,13 @@ def _columns(head: Head) -> dict[str, Any]:
     return columns
 
 
+def marks_of(head: Head) -> Marks:
+    return Marks(head.id, head.name, head.length, head.epoch, head.facts, head.facts_epoch)
+
+
 def family(db: Connection, head: Head) -> list[Marks]:
     """The sessions that share this one's memory, itself included, oldest first."""
-    own = Marks(head.id, head.name, head.length, head.epoch, head.facts, head.facts_epoch)
+    own = marks_of(head)
     if head.owner is None:
         return [own]
     rows = db.execute(_OF_USER, {"owner": head.owner})

@@ -101,8 +101,7 @@ def set_aside(db: Connection, head: Head, position: int) -> None:
     state.turns -= turns
     last = select(_c.chain).where(_LIVE).order_by(_c.position.desc()).limit(1)
     state.chain = db.scalar(last, {"key": head.id}) or ""
-    if state.system is not None and state.system >= position:
-        state.system = _last_system(db, head)
+    state.system = last_system(db, head, position)
 
 
 def recount(db: Connection, head: Head) -> None:
@@ -110,14 +109,20 @@ def recount(db: Connection, head: Head) -> None:
     totals = select(func.sum(_c.tokens), func.count().filter(_c.role == "user")).where(_LIVE)
     tokens, head.state.turns = db.execute(totals, {"key": head.id}).one()
     head.state.tokens = tokens or 0
-    head.state.system = _last_system(db, head)
+    head.state.system = _last_system(db, head, head.length)
     head.state.rewound = None
     head.epoch = new_mark()
 
 
-def _last_system(db: Connection, head: Head) -> int | None:
-    newest = select(func.max(_c.position)).where(_LIVE, _HELD, _c.role == "system")
-    return db.scalar(newest, {"key": head.id})
+def last_system(db: Connection, head: Head, stop: int) -> int | None:
+    """The position of the newest system message before `stop`."""
+    known = head.state.system
+    return known if known is None or known < stop else _last_system(db, head, stop)
+
+
+def _last_system(db: Connection, head: Head, stop: int) -> int | None:
+    newest = select(func.max(_c.position)).where(_RANGE, _HELD, _c.role == "system")
+    return db.scalar(newest, {"key": head.id, "start": 0, "stop": stop})
 
 
 def rewrite(db: Connection, head: Head, branch: int, position: int, **columns: Any) -> None:
@@ -172,6 +177,10 @@ def terms(db: Connection, session: int, start: int, stop: int) -> Iterator[Row[A
 def digests(db: Connection, session: int, start: int, stop: int) -> Sequence[Row[Any]]:
     """The position and digest of each message that is not a system message."""
     return db.execute(_DIGESTS, {"key": session, "start": start, "stop": stop}).all()
+
+
+def tasks(db: Connection, head: Head) -> list[str]:
+    return sorted(db.scalars(select(_c.task).where(_LIVE).distinct(), {"key": head.id}))
 
 
 def every_row(db: Connection, head: Head) -> Iterator[Row[Any]]:

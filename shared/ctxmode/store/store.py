@@ -13,7 +13,7 @@ from sqlalchemy import URL, Connection, select
 
 from ctxmode.errors import InputError
 from ctxmode.messages import check_name, moment
-from ctxmode.store import heads
+from ctxmode.store import heads, series
 from ctxmode.store.database import Database, Location, connect, url_of
 from ctxmode.store.log import PAGE
 from ctxmode.store.schema import SESSION_TABLES, sessions
@@ -96,6 +96,9 @@ class Store:
             with self._database.transaction(write=True) as db:
                 head = heads.read(db, name, lock=True)
                 if head and (before is None or moment(head.updated) < before):
+                    # Prompts of the user's other sessions may quote this one.
+                    for marks in heads.family(db, head):
+                        series.reports.drop(db, marks.id)
                     heads.delete(db, head)
                     deleted += 1
         self._database.purge()

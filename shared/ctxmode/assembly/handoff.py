@@ -1,0 +1,74 @@
+"""A package that lets another agent carry on without the transcript."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from ctxmode import folding
+from ctxmode.assembly.parts import Press
+from ctxmode.assembly.sections import label, quoted
+from ctxmode.errors import BudgetError
+
+
+@dataclass(frozen=True)
+class Handoff:
+    """What the next agent needs. `dataclasses.asdict` makes it JSON, and `Handoff(**data)` again."""
+
+    intent: str = ""
+    facts: dict[str, str] = field(default_factory=dict)
+    pending: list[str] = field(default_factory=list)
+    constraints: list[str] = field(default_factory=list)
+    text: str = ""
+    """All of the above as one labelled section, for a prompt."""
+    tokens: int = 0
+    left_out: int = 0
+    """How many items did not fit."""
+
+
+def packed(
+    intent: str,
+    constraints: Sequence[str],
+    pending: Sequence[str],
+    facts: dict[str, str],
+    press: Press,
+    tokens: int,
+) -> Handoff:
+    """Each list is given with its most important item first."""
+    count = press.counter.text
+    intent = intent and folding.clip(intent, max(tokens // 4, 12), count, press.language)
+    package = _printed(Handoff(intent), press)
+    if package.tokens > tokens:
+        raise BudgetError("the handoff's intent", package.tokens, tokens, "Give it more tokens.")
+
+    def with_one_more() -> Iterator[Handoff]:
+        # The next step comes before all else, since the new agent starts from it.
+        for item in pending[:1]:
+            yield replace(package, pending=[item])
+        for item in constraints:
+            yield replace(package, constraints=[*package.constraints, item])
+        for item in pending[1:]:
+            yield replace(package, pending=[*package.pending, item])
+        for key, value in facts.items():
+            yield replace(package, facts=package.facts | {key: value})
+
+    left_out = 0
+    for trial in with_one_more():
+        if (printed := _printed(trial, press)).tokens <= tokens:
+            package = printed
+        else:
+            left_out += 1
+    return replace(package, left_out=left_out)
+
+
+def _printed(package: Handoff, press: Press) -> Handoff:
+    items = {
+        "intent": [package.intent] if package.intent else [],
+        "constraints": package.constraints,
+        "facts": [f"{key}: {value}" for key, value in package.facts.items()],
+        "pending": package.pending,
+    }
+    lines = [label("handoff", press)]
+    for name, texts in items.items():
+        if texts:
+            lines += [f"{press.words('fields', name)}:", *(f"- {quoted(text)}" for text in texts)]
+    text = "\n".join(lines)
+    return replace(package, text=text, tokens=press.counter.text(text))

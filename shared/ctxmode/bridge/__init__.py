@@ -1,0 +1,20 @@
+"""What both framework adapters need beside `Session`. It is theirs, and not a public interface."""
+
+from ctxmode.bridge.documents import chosen_references, reference_room
+from ctxmode.bridge.pool import Dialect, Lease, SessionPool
+from ctxmode.bridge.retrying import asent, sent
+from ctxmode.bridge.tools import MemoryTools, tool_description
+from ctxmode.session.threads import twin
+
+__all__ = [
+    "Dialect",
+    "Lease",
+    "MemoryTools",
+    "SessionPool",
+    "asent",
+    "chosen_references",
+    "reference_room",
+    "sent",
+    "tool_description",
+    "twin",
+]

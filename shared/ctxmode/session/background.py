@@ -1,0 +1,80 @@
+"""At most one thread for each session, doing its upkeep while turns go on."""
+
+import os
+import threading
+from dataclasses import dataclass
+
+from ctxmode.errors import CtxModeError
+from ctxmode.session import embedding, upkeep
+from ctxmode.session.desk import Desk
+from ctxmode.session.events import logger
+from ctxmode.session.models import Allowance
+from ctxmode.session.threads import callers_loop
+from ctxmode.store import Store
+
+
+@dataclass
+class _Worker:
+    allowance: Allowance
+    done: threading.Event
+    again: bool = True
+
+
+_workers: dict[tuple[Store, str], _Worker] = {}
+_lock = threading.Lock()
+
+
+def _start_afresh() -> None:
+    global _lock
+    _lock = threading.Lock()
+    _workers.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_start_afresh)
+
+
+def everything(desk: Desk, allowance: Allowance) -> None:
+    upkeep.extract_facts(desk, allowance)
+    upkeep.improve_summaries(desk, allowance)
+    if desk.meaning and not allowance.stopped:
+        embedding.catch_up(desk, desk.meaning)
+
+
+def start(desk: Desk) -> None:
+    key, loop = (desk.store, desk.id), callers_loop.get()
+    with _lock:
+        if key in _workers:
+            _workers[key].again = True
+            return
+        worker = _workers[key] = _Worker(Allowance(desk.models, None), threading.Event())
+
+    def wanted() -> bool:
+        with _lock:
+            again, worker.again = worker.again and not worker.allowance.spent, False
+            if not again:
+                del _workers[key]
+            return again
+
+    def work() -> None:
+        callers_loop.set(loop)
+        try:
+            while wanted():
+                everything(desk, worker.allowance)
+        except CtxModeError as error:
+            logger.warning("Background work on session %r stopped: %s", desk.id, error)
+        finally:
+            with _lock:
+                if _workers.get(key) is worker:
+                    del _workers[key]
+            worker.done.set()
+
+    # A daemon: what it has not committed stays pending, for whichever process comes next.
+    threading.Thread(target=work, name="ctxmode-upkeep", daemon=True).start()
+
+
+def wait(desk: Desk, *, stop: bool) -> None:
+    """Until the worker has finished: all its work, or with `stop` the piece in hand."""
+    if worker := _workers.get((desk.store, desk.id)):
+        worker.allowance.stopped |= stop
+        worker.done.wait()

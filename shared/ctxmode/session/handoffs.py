@@ -1,0 +1,90 @@
+"""Gathering a handoff from a session, and taking one over."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from ctxmode.assembly.anchors import statement
+from ctxmode.assembly.handoff import Handoff, packed
+from ctxmode.assembly.material import Request
+from ctxmode.assembly.summaries import without
+from ctxmode.errors import InputError
+from ctxmode.messages import calls_of, check_json, fingerprint, now
+from ctxmode.records import Fact
+from ctxmode.session import compacting
+from ctxmode.session.desk import Desk
+from ctxmode.session.scene import Scene, scene_of
+from ctxmode.store import facts
+
+_MOST_ITEMS = 60
+
+
+def handoff(desk: Desk, tokens: int, intent: str | None, pending: str | None) -> Handoff:
+    if not isinstance(tokens, int) or not all(isinstance(t, str | None) for t in (intent, pending)):
+        raise InputError("handoff takes tokens as a number, and intent and pending as text.")
+    with desk.visit() as visit:
+        scene = scene_of(desk, visit, None, Request(system=""), 2**30)
+        head, book, scope = visit.head, visit.book, visit.scope()
+        new = compacting.extended(desk, visit.db, head, visit.top(), scope.task, head.length)
+        standing = book.standing(scope, _MOST_ITEMS)
+        rules = [statement(fact) for fact in standing if fact.kind != "pin"]
+        stale = [f.quote for f in book.history(scope) if f.superseded_by and f.quote]
+        told = without([*visit.top(), *(s for s in new if s.level == 0)], [*rules, *stale])
+
+        def items(name: str) -> list[str]:
+            return [item for summary in told[::-1] for item in summary.fields.get(name, [])]
+
+        known = [fact for fact in standing if fact.kind == "pin"]
+        known += [*book.state(scope), *book.latest_values(scope, _MOST_ITEMS)]
+        known += [fact for fact in book.current(scope)[::-1] if fact.kind == "entity"][:_MOST_ITEMS]
+        asked = [entry.text for entry in scene.window if entry.role == "user"]
+        return packed(
+            intent or next(iter([*items("goals"), *asked]), ""),
+            _distinct([*rules, *items("constraints")]),
+            _distinct([pending or "", *_unanswered(scene), *items("open")]),
+            _named(known),
+            scene.shelf.press,
+            tokens,
+        )
+
+
+def _distinct(texts: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(filter(None, texts)))[:_MOST_ITEMS]
+
+
+def _unanswered(scene: Scene) -> list[str]:
+    last = scene.window[-1].message if scene.window else {"role": "user"}
+    calls = [f"{c['function']['name']}({c['function']['arguments']})" for c in calls_of(last)]
+    return [*([scene.question.text] if scene.question else []), *calls]
+
+
+def _named(known: Iterable[Fact]) -> dict[str, str]:
+    named: dict[str, str] = {}
+    for fact in known:
+        if fact.kind != "entity":
+            named.setdefault(fact.key, fact.value)
+        elif not any(fact.value in value for value in named.values()):
+            named[fact.key] = fact.quote
+    return named
+
+
+def receive(desk: Desk, package: Handoff) -> None:
+    """Constraints become rules. The rest becomes the state of the current task."""
+    if not isinstance(package, Handoff):
+        raise InputError("receive takes a Handoff. Make one from its JSON with Handoff(**data).")
+    check_json(vars(package), "The handoff")
+    state = {"intent": package.intent, "pending": " | ".join(package.pending), **package.facts}
+    with desk.writing() as (db, head):
+        blank = Fact("", "", "state", "handoff", time=now(), task=head.state.task)
+        new = [replace(blank, key=key, value=str(value)) for key, value in state.items() if value]
+        new += [
+            replace(
+                blank,
+                key=f"rule:{fingerprint(rule)[:8]}",
+                value=rule,
+                kind="rule",
+                quote=rule,
+                task=None,
+            )
+            for rule in map(str, package.constraints)
+        ]
+        facts.append(db, head, new)

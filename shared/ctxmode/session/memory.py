@@ -1,0 +1,173 @@
+"""What this process keeps in memory between turns, for each user or lone session.
+
+It is only ever filled from what was read, and is checked against the stored marks on every visit,
+so the database stays the one truth and any process can serve any turn.
+"""
+
+import heapq
+import os
+import threading
+import weakref
+from collections import OrderedDict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection
+
+from ctxmode.assembly.parts import Press
+from ctxmode.facts import FactBook
+from ctxmode.recall import Index, IndexRow, encode, is_current
+from ctxmode.records import Entry, Summary
+from ctxmode.store import Store, facts, heads, log
+from ctxmode.store.heads import Marks
+
+_FACT_BYTES = 2000
+_DIGEST_BYTES = 130
+_TOKEN_BYTES = 60
+
+
+@dataclass
+class Reading:
+    """How far something has followed a session's log."""
+
+    epoch: int = -1
+    length: int = 0
+
+    def catch_up(self, db: Connection, marks: Marks) -> int:
+        """Move to the log's end. Returns the position up to which what was read still holds."""
+        valid = self.length
+        if marks.epoch != self.epoch:
+            head = heads.read(db, marks.name) if valid else None
+            before, position = (head and head.state.rewound) or (None, 0)
+            valid = min(valid, position) if before == self.epoch else 0
+        self.epoch, self.length = marks.epoch, marks.length
+        return min(valid, marks.length)
+
+
+@dataclass
+class View:
+    """One session's share of the memory. Each `*_key` says what the value after it was made for."""
+
+    index: Index
+    indexed: Reading = field(default_factory=Reading)
+    positions: list[int] = field(default_factory=list)
+    digests: list[str] = field(default_factory=list)
+    digested: Reading = field(default_factory=Reading)
+    window_key: Hashable = None
+    window: list[Entry] = field(default_factory=list)
+    window_end: int = 0
+    top_key: Hashable = None
+    top: list[Summary] = field(default_factory=list)
+    system_key: Hashable = None
+    system: str = ""
+    press_key: tuple[Any, ...] = ()
+    press: Press | None = None
+
+    @property
+    def weight(self) -> int:
+        window = _TOKEN_BYTES * sum(entry.tokens for entry in self.window)
+        return self.index.weight + _DIGEST_BYTES * len(self.digests) + window
+
+
+class Memory:
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.reset()
+
+    def reset(self) -> None:
+        self._views: dict[str, View] = {}
+        self._start_book()
+
+    def _start_book(self) -> None:
+        self._book = FactBook()
+        self._applied: dict[str, Marks] = {}
+        self._latest = 0.0
+
+    @property
+    def weight(self) -> int:
+        views = sum(view.weight for view in self._views.values())
+        return 20_000 + views + _FACT_BYTES * len(self._book)
+
+    def view(self, name: str) -> View:
+        if name not in self._views:
+            self._views[name] = View(Index(name))
+        return self._views[name]
+
+    def book(self, db: Connection, family: Sequence[Marks]) -> FactBook:
+        """The facts of all these sessions, applied in the order they were recorded."""
+        present = {marks.name: marks for marks in family}
+        for name in self._views.keys() - present.keys():
+            del self._views[name]
+        if any(
+            name not in present or present[name].facts_epoch != marks.facts_epoch
+            for name, marks in self._applied.items()
+        ):
+            self._start_book()
+        events = self._unapplied(db, family)
+        if len(family) > 1 and events and events[0].recorded <= self._latest:
+            self._start_book()
+            events = self._unapplied(db, family)
+        for event in events:
+            self._book.apply(event.fact)
+            self._latest = max(self._latest, event.recorded)
+        self._applied = present
+        return self._book
+
+    def _unapplied(self, db: Connection, family: Sequence[Marks]) -> list[facts.Event]:
+        streams = []
+        for marks in family:
+            first = self._applied[marks.name].facts if marks.name in self._applied else 0
+            if first < marks.facts:
+                streams.append(facts.since(db, marks.id, marks.name, first))
+        return list(heapq.merge(*streams, key=lambda event: event.recorded))
+
+    def index(self, db: Connection, marks: Marks) -> Index:
+        view = self.view(marks.name)
+        valid = view.indexed.catch_up(db, marks)
+        view.index.truncate(valid)
+        view.index.extend(_index_rows(db, marks, valid))
+        return view.index
+
+
+def _index_rows(db: Connection, marks: Marks, start: int) -> Iterator[IndexRow]:
+    for row in map(IndexRow._make, log.terms(db, marks.id, start, marks.length)):
+        if not is_current(row.blob):
+            (entry,) = log.pick(db, marks.id, [row.position])
+            row = row._replace(blob=encode(entry.message))
+        yield row
+
+
+class Cache:
+    """One store's memories. The least recently used go when they outgrow `cache_mb`."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._lock = threading.Lock()
+        self._held: OrderedDict[Hashable, tuple[Memory, int]] = OrderedDict()
+        self._weight = 0
+
+    def take(self, key: Hashable) -> Memory:
+        with self._lock:
+            if key not in self._held:
+                self._held[key] = Memory(), 0
+            self._held.move_to_end(key)
+            return self._held[key][0]
+
+    def weigh(self, key: Hashable, memory: Memory) -> None:
+        weight = memory.weight
+        with self._lock:
+            self._weight += weight - self._held.pop(key, (memory, 0))[1]
+            self._held[key] = memory, weight
+            while self._weight > self._limit and len(self._held) > 1:
+                self._weight -= self._held.popitem(last=False)[1][1]
+
+
+_caches: weakref.WeakKeyDictionary[Store, Cache] = weakref.WeakKeyDictionary()
+if hasattr(os, "register_at_fork"):
+    # Another thread may have held a lock, or been half way through a change.
+    os.register_at_fork(after_in_child=_caches.clear)
+
+
+def cache_of(store: Store) -> Cache:
+    return _caches.get(store) or _caches.setdefault(store, Cache(store._cache_bytes))

@@ -1,0 +1,165 @@
+"""One call of `assemble`: compact if that is due, build the prompt, and keep its report."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from time import perf_counter
+from typing import Any, get_args
+
+from ctxmode.assembly.material import Conversation, Layout, Request
+from ctxmode.assembly.parts import outgoing, says_nothing
+from ctxmode.assembly.prompt import Built, build
+from ctxmode.assembly.report import Note, Prompt
+from ctxmode.assembly.window import as_framed
+from ctxmode.errors import BudgetError, InputError
+from ctxmode.facts import state_request
+from ctxmode.messages import Message, check_json, checked, text_of
+from ctxmode.records import Entry
+from ctxmode.session import background, compacting, embedding, recalling, reporting, upkeep
+from ctxmode.session.calibration import limit_of
+from ctxmode.session.desk import Desk, Meaning
+from ctxmode.session.models import Allowance
+from ctxmode.session.scene import Scene, scene_of
+from ctxmode.store.heads import Head
+
+_COMPACTIONS_TRIED = 3
+
+
+def question_of(given: str | Mapping[str, Any] | None) -> Message | None:
+    if given is None:
+        return None
+    question = {"role": "user", "content": given} if isinstance(given, str) else given
+    message = checked(question, "The question")
+    if message["role"] != "user":
+        raise InputError("The question must be text, or a message with the role user.")
+    return None if says_nothing(outgoing(Entry(-1, message, ""))) else message
+
+
+def check(request: Request) -> Request:
+    if not isinstance(request.system, str | None):
+        raise InputError(f"system must be text; got {type(request.system).__name__}.")
+    if not isinstance(request.tools, list | tuple) or not all(
+        isinstance(tool, dict) for tool in request.tools
+    ):
+        raise InputError("tools must be a list of dicts, as the provider takes them.")
+    check_json(request.tools, "A tool definition")
+    if not isinstance(request.examples, list | tuple) or not all(
+        isinstance(example, str) for example in request.examples
+    ):
+        raise InputError("examples must be a list of texts.")
+    if not isinstance(request.reserve, int) or request.reserve < 0:
+        raise InputError(f"reserve must be a number of tokens; got {request.reserve!r:.40}.")
+    if request.layout not in get_args(Layout):
+        raise InputError(f"layout must be one of {', '.join(get_args(Layout))}.")
+    return request
+
+
+class _Stages(dict[str, float]):
+    """Seconds spent, by stage."""
+
+    @contextmanager
+    def timing(self, name: str) -> Iterator[None]:
+        start = perf_counter()
+        try:
+            yield
+        finally:
+            self[name] = self.get(name, 0.0) + perf_counter() - start
+
+
+def assemble(desk: Desk, question: Message | None, request: Request) -> Prompt:
+    policy, stages = desk.policy, _Stages()
+    allowance = Allowance(desk.models, 0 if policy.background else policy.model_calls)
+    if policy.extract_facts:
+        with stages.timing("extract"):
+            upkeep.extract_facts(desk, allowance)
+    meaning = None
+    if desk.models.embedder and (policy.recalls or policy.summarises):
+        with stages.timing("embed"):
+            meaning = _meaning(desk, question, request)
+
+    compacted, tries = False, _COMPACTIONS_TRIED
+    while True:
+        with stages.timing("build"):
+            seen, outcome = _attempt(desk, question, request, meaning, compact=tries > 0)
+        if isinstance(outcome, Built):
+            break
+        with stages.timing("compact"):
+            compacted = compacting.commit(desk, outcome)
+        tries = 0 if compacted else tries - 1
+        if compacted and desk.models.llm:
+            with stages.timing("summarise"):
+                upkeep.improve_summaries(desk, allowance)
+    if policy.background and (compacted or meaning or policy.extract_facts):
+        background.start(desk)
+    with stages.timing("record"):
+        prompt = reporting.recorded(desk, seen, outcome, compacted)
+    for note in prompt.report.notes:
+        if note.action in ("left out", "clipped"):
+            desk.emit(
+                "drop", action=note.action, reason=note.reason, start=note.start, end=note.end
+            )
+    desk.emit("prompt", tokens=prompt.tokens, budget=prompt.budget, seconds=dict(stages))
+    return prompt
+
+
+def _meaning(desk: Desk, question: Message | None, request: Request) -> Meaning | None:
+    with desk.visit() as visit:
+        scene = scene_of(desk, visit, question, request, desk.policy.budget)
+        asked = text_of(scene.question.message) if scene.question else ""
+        if not asked.strip() or not recalling.has_a_past(desk, scene):
+            return None
+    meaning = embedding.meaning_of(desk, recalling.gist(asked))
+    if meaning is None or desk.policy.background:
+        return meaning
+    return meaning if embedding.catch_up(desk, meaning) else None
+
+
+def _attempt(
+    desk: Desk, question: Message | None, request: Request, meaning: Meaning | None, compact: bool
+) -> tuple[Head, Built | compacting.Compaction]:
+    with desk.visit() as visit:
+
+        def within(limit: int) -> Built | compacting.Compaction:
+            scene = scene_of(desk, visit, question, request, limit)
+            due = compacting.due(desk, scene, meaning and meaning.model) if compact else None
+            return due or _built(desk, scene, request, meaning)
+
+        limit, most = limit_of(desk, visit.head), limit_of(desk, visit.head, allowance=False)
+        try:
+            return visit.head, within(limit)
+        except BudgetError:
+            # Usage figures can be wrong, and no new one would come while nothing is sent.
+            if limit == most:
+                raise
+            return visit.head, within(most)
+
+
+def _built(desk: Desk, scene: Scene, request: Request, meaning: Meaning | None) -> Built:
+    policy, press, state = desk.policy, scene.shelf.press, scene.visit.head.state
+    if scene.cut and policy.mode == "direct":
+        raise scene.fixed.too_small_for_direct(state.tokens)
+    turns = state.turns + (scene.current.start == scene.visit.head.length)
+    remind = policy.state_protocol and turns % policy.state_every == 0
+    conversation = Conversation(
+        history=as_framed(scene.history, scene.frame, press),
+        current=scene.current,
+        frame=scene.frame,
+        summaries=scene.summaries,
+        recall=recalling.recall_for(desk, scene, meaning),
+        tokens=state.tokens,
+        sent=state.sent,
+        reminder=state_request(press.language) if remind else "",
+    )
+    built = build(request, conversation, scene.shelf, scene.fixed)
+    built.prompt.report.notes.extend(_unimproved(scene, built.prompt.report.summaries))
+    position = scene.current.start + 1 if scene.question and scene.question.position < 0 else None
+    return replace(built, reply_at=position or scene.visit.head.length)
+
+
+def _unimproved(scene: Scene, shown: Sequence[Sequence[int]]) -> Iterator[Note]:
+    for summary in scene.summaries:
+        if summary.origin in ("fallback", "pending") and [summary.start, summary.end] in shown:
+            reason = summary.note or "the model has not yet improved it; flush() does that now"
+            subject = f"the summary of {upkeep.subject_of(summary)}"
+            setting = "model_calls" if summary.origin == "pending" else ""
+            yield Note("fallback", subject, reason, summary.start, summary.end, setting)

@@ -1,0 +1,74 @@
+"""Keeping each prompt's figures, and the latest prompts whole."""
+
+from dataclasses import replace
+
+from ctxmode.assembly.prompt import Built
+from ctxmode.assembly.report import Prompt
+from ctxmode.errors import StoreError
+from ctxmode.messages import Message, now
+from ctxmode.policy import settings_of
+from ctxmode.session.desk import Desk
+from ctxmode.session.events import logger
+from ctxmode.store import series
+from ctxmode.store.heads import Head
+from ctxmode.tokens import is_media
+
+FIGURES_KEPT = 10_000
+_FIGURES = ("tokens", "budget", "limit", "sections", "history_tokens", "reused_tokens", "compacted")
+
+
+def recorded(desk: Desk, seen: Head, built: Built, compacted: bool) -> Prompt:
+    """The prompt with its report complete. A store that cannot keep it does not fail the turn."""
+    report = built.prompt.report
+    said = {(note.subject, note.reason) for note in report.notes}
+    while desk.mishaps:
+        if ((note := desk.mishaps.popleft()).subject, note.reason) not in said:
+            report.notes.append(note)
+    reused = [
+        size
+        for link, size in zip(built.chain, built.sizes, strict=True)
+        if link in seen.state.links
+    ]
+    report = replace(report, compacted=compacted, reused_tokens=max(reused, default=0))
+    prompt = replace(built.prompt, report=report)
+    if seen.id:
+        try:
+            _keep(desk, seen, built, prompt)
+        except StoreError as error:
+            logger.warning("The report for session %r was not kept: %s", desk.id, error)
+    return prompt
+
+
+def _keep(desk: Desk, seen: Head, built: Built, prompt: Prompt) -> None:
+    with desk.amending() as (db, head):
+        # Text that was forgotten or cleared since the prompt was built must not be written again.
+        if head is None or (head.epoch, head.facts_epoch) != (seen.epoch, seen.facts_epoch):
+            return
+        state, chain = head.state, built.chain
+        state.prompts += 1
+        state.links = list(
+            {*chain[:1], *chain[max(prompt.stable - 1, 0) : prompt.stable], *chain[-1:]}
+        )
+        signed = {str(position) for position in built.signed}
+        state.sent = {at: link for at, link in state.sent.items() if at in signed}
+        if chain:
+            state.sent[str(built.reply_at)] = chain[-1]
+        place = {"number": state.prompts, "time": now(), "length": seen.length}
+        figures = {name: getattr(prompt.report, name) for name in _FIGURES}
+        series.figures.add(db, head.id, state.prompts, place | figures, FIGURES_KEPT)
+        whole = {
+            "task": seen.state.task,
+            "policy": settings_of(desk.policy),
+            "report": prompt.report.to_dict(),
+            "messages": [_without_media(message) for message in prompt.messages],
+        }
+        series.reports.add(db, head.id, state.prompts, place | whole, desk.policy.reports_kept)
+
+
+def _without_media(message: Message) -> Message:
+    if not isinstance(message["content"], list):
+        return message
+    blocks = [
+        {"type": block.get("type")} if is_media(block) else block for block in message["content"]
+    ]
+    return message | {"content": blocks}

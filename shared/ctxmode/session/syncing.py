@@ -1,0 +1,120 @@
+"""Bringing the log into line with a list that a framework keeps, and may have edited or forked.
+
+Messages are compared by what they say, never by id. System messages take no part in that.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from itertools import islice
+
+from ctxmode.messages import Message, digest, role_of
+from ctxmode.session import writing
+from ctxmode.session.desk import Desk, Visit
+from ctxmode.store import heads, log
+
+_STARTS_TRIED = 200
+
+
+def signature(message: Message) -> str:
+    """What `sync` compares. A system message has none."""
+    return "" if role_of(message) == "system" else digest(message)
+
+
+def sync(
+    desk: Desk, signatures: Sequence[str], message_at: Callable[[int], Message], resume: bool
+) -> None:
+    """Only the messages that the log lacks are asked for, so a long list costs little."""
+    given = list(filter(None, signatures))
+    places = [place for place, mark in enumerate(signatures) if mark]
+    while True:
+        with desk.visit() as visit:
+            seen = visit.head
+            positions, digests = _logged(visit)
+            base = bisect_left(positions, seen.state.base)
+            fresh = resume and all(role_of(message_at(place)) == "user" for place in places)
+            start, shared = (
+                _continued(given, digests, seen) if fresh else _aligned(given, digests, base)
+            )
+            keep = positions[start + shared] if start + shared < len(positions) else seen.length
+            first = places[shared - 1] + 1 if shared else 0
+            new = [message_at(place) for place in range(first, len(signatures))]
+            begins = positions[start] if shared else keep
+            new = _with_system(visit, signatures[:first], message_at, new, keep)
+        if not new and keep == seen.length and begins == seen.state.base:
+            return
+        batch = writing.prepared(desk, new)
+        with desk.writing() as (db, head):
+            if head.length == seen.length and (head.epoch == seen.epoch or not head.length):
+                writing.rewind(db, head, keep)
+                writing.append(desk, db, head, batch)
+                head.state.base = begins
+                return
+
+
+def _logged(visit: Visit) -> tuple[list[int], list[str]]:
+    view, head = visit.view, visit.head
+    valid = view.digested.catch_up(visit.db, heads.marks_of(head))
+    kept = bisect_left(view.positions, valid)
+    del view.positions[kept:], view.digests[kept:]
+    for position, mark in log.digests(visit.db, head.id, valid, head.length):
+        view.positions.append(position)
+        view.digests.append(mark)
+    return view.positions, view.digests
+
+
+def _shared(given: list[str], logged: list[str], start: int) -> int:
+    most = min(len(given), len(logged) - start)
+    if logged[start : start + most] == given[:most]:
+        return most
+    return next(count for count in range(most) if logged[start + count] != given[count])
+
+
+def _aligned(given: list[str], logged: list[str], base: int) -> tuple[int, int]:
+    """Where in the log the list begins, and how many messages they share from there.
+
+    It usually begins where it did last time. It may also be the whole conversation, or have lost
+    its oldest messages. If it shares nothing, its first message was edited.
+    """
+    usual = _shared(given, logged, base)
+    if not given or (usual and base + usual == len(logged)):
+        return base, usual
+    best = (usual, True, base)
+    starts = (n for n in range(len(logged) - 1, 0, -1) if logged[n] == given[0])
+    for start in [0, *islice(starts, _STARTS_TRIED)]:
+        shared = _shared(given, logged, start)
+        # One message alike in the middle of the log is more likely chance.
+        if start == 0 or shared > 1 or start + shared == len(logged):
+            best = max(best, (shared, False, start))
+    return best[2], best[0]
+
+
+def _continued(given: list[str], logged: list[str], head: heads.Head) -> tuple[int, int]:
+    """A new list with only a question in it goes on from the log, unless it is a second try."""
+    if given and logged[-len(given) :] == given:
+        return len(logged) - len(given), len(given)
+    if given and head.state.turns == len(given) and logged[: len(given)] == given:
+        return 0, len(given)
+    return len(logged), 0
+
+
+def _with_system(
+    visit: Visit,
+    known: Sequence[str],
+    message_at: Callable[[int], Message],
+    new: list[Message],
+    keep: int,
+) -> list[Message]:
+    """The new messages, so that the list's last system message is the log's, and is there once."""
+    position = log.last_system(visit.db, visit.head, keep)
+    held = [] if position is None else list(log.pick(visit.db, visit.head.id, [position]))
+    current = digest(held[0].message) if held else None
+    if "" in known and all(role_of(message) != "system" for message in new):
+        new = [message_at(len(known) - 1 - known[::-1].index("")), *new]
+    changed = []
+    for message in new:
+        if role_of(message) == "system":
+            if digest(message) == current:
+                continue
+            current = digest(message)
+        changed.append(message)
+    return changed

@@ -1,0 +1,149 @@
+"""Changing the log: appending messages with their facts, and setting a tail aside."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sqlalchemy import Connection
+
+from ctxmode.errors import InputError
+from ctxmode.facts import mine, named_entities
+from ctxmode.messages import Message, calls_of, checked, digest, now, role_of, text_of
+from ctxmode.recall import encode, intent_of
+from ctxmode.records import Entry, Fact
+from ctxmode.session.desk import Desk
+from ctxmode.steps import Failure
+from ctxmode.store import facts, log, series, summaries, vectors
+from ctxmode.store.heads import Head
+
+_NER_CHARS = 2000
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Messages worked up before any lock is taken. The facts' positions count from its start."""
+
+    lines: list[log.Line]
+    task: str
+    mined: list[Fact]
+    named: list[Fact]
+
+
+def flattened(given: Sequence[Any]) -> list[Message]:
+    """The checked messages of `add(one, two)` or `add([one, two])`."""
+    messages: list[object] = []
+    for item in given:
+        many = isinstance(item, Iterable) and not isinstance(item, str | bytes | Mapping)
+        messages.extend(item if many and not hasattr(item, "model_dump") else [item])
+    if len(messages) == 1:
+        return [checked(messages[0])]
+    return [checked(message, f"Message {number}") for number, message in enumerate(messages, 1)]
+
+
+def line_of(desk: Desk, message: Message, time: str) -> log.Line:
+    role, name = role_of(message), message.get("name")
+    return log.Line(
+        role=role,
+        speaker=_column(name),
+        time=time,
+        intent=_column(intent(desk, text_of(message))) if role == "user" else None,
+        digest=digest(message),
+        tokens=desk.counter.message(message),
+        counter=desk.counter.name,
+        terms=encode(message),
+        body=message,
+    )
+
+
+def _column(text: str | None) -> str | None:
+    """What a text column of either database can hold."""
+    return text[:256].replace("\0", "").encode(errors="replace").decode() if text else None
+
+
+def intent(desk: Desk, text: str) -> str | None:
+    if desk.policy.intents is None:
+        return None
+    try:
+        found = intent_of(text, desk.policy)
+    except Exception as error:  # noqa: BLE001 - the classifier is the application's
+        desk.fell_back("intents", Failure(f"the callable raised {type(error).__name__}", error))
+        return None
+    return None if found is None else str(found)
+
+
+def prepared(desk: Desk, messages: Sequence[Message]) -> Batch:
+    time, task = now(), desk.task
+    lines = [line_of(desk, message, message.get("created_at") or time) for message in messages]
+    return Batch(lines, task, _mined(desk, lines, task), _named(desk, lines))
+
+
+def _entries(lines: Sequence[log.Line], task: str) -> Iterable[Entry]:
+    return (Entry(n, line.body, line.time, task) for n, line in enumerate(lines) if line.body)
+
+
+def _mined(desk: Desk, lines: Sequence[log.Line], task: str) -> list[Fact]:
+    return [fact for entry in _entries(lines, task) for fact in mine(entry, desk.policy)]
+
+
+def _named(desk: Desk, lines: Sequence[log.Line]) -> list[Fact]:
+    found: list[Fact] = []
+    for entry in _entries(lines, "") if desk.models.ner else ():
+        if entry.role not in ("user", "assistant") or not entry.text.strip():
+            continue
+        names = desk.models.call("named-entity model", desk.models.ner, entry.text[:_NER_CHARS])
+        if not isinstance(names, Failure):
+            try:
+                found += named_entities(entry, names)
+                continue
+            except InputError as error:
+                names = Failure(str(error))
+        desk.fell_back("named entities", names)
+        break
+    return found
+
+
+def append(desk: Desk, db: Connection, head: Head, batch: Batch) -> None:
+    start, task = head.length, head.state.task
+    mined = batch.mined if batch.task == task else _mined(desk, batch.lines, task)
+    found = [*mined, *(replace(fact, task=task) for fact in batch.named)]
+    found.sort(key=lambda fact: fact.position or 0)
+    log.append(db, head, batch.lines)
+    facts.append(db, head, (replace(f, position=start + (f.position or 0)) for f in found))
+    last = batch.lines[-1].body if batch.lines else None
+    if last and last["role"] == "assistant" and not calls_of(last):
+        _checkpoint(desk, db, head)
+
+
+def _checkpoint(desk: Desk, db: Connection, head: Head) -> None:
+    """An automatic snapshot is a place in the log, which is append-only, so it needs no copy."""
+    state, every = head.state, desk.policy.snapshot_every
+    if every is None or state.turns - state.checkpoint_turns < every:
+        return
+    state.checkpoints += 1
+    state.checkpoint_turns = state.turns
+    place = {"messages": head.length, "facts": head.facts, "task": state.task}
+    body = {"number": state.checkpoints, "time": now(), **place}
+    series.checkpoints.add(db, head.id, state.checkpoints, body, desk.policy.snapshots_kept)
+
+
+def rewind(db: Connection, head: Head, position: int) -> None:
+    """Set the log aside from `position` on, and take back all that was derived from that part."""
+    if position >= head.length:
+        return
+    vectors.delete(db, head.id, position, head.length)
+    log.set_aside(db, head, position)
+    facts.retract(db, head, position)
+    summaries.retract(db, head, position)
+    state = head.state
+    state.frames = {
+        task: replace(frame, turns=min(frame.turns, state.turns))
+        for task, frame in state.frames.items()
+        if frame.folded <= position
+    }
+    state.sent = {at: link for at, link in state.sent.items() if int(at) <= position}
+    state.base = min(state.base, position)
+    state.extracted = min(state.extracted, position)
+    state.checkpoint_turns = min(state.checkpoint_turns, state.turns)
+    for checkpoint in series.checkpoints.all(db, head.id) if state.checkpoints else ():
+        if checkpoint["messages"] > position:
+            series.checkpoints.drop(db, head.id, checkpoint["number"], checkpoint["number"])
