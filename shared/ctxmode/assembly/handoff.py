@@ -11,7 +11,7 @@ from ctxmode.errors import BudgetError
 
 @dataclass(frozen=True)
 class Handoff:
-    """What the next agent needs. `dataclasses.asdict` makes it JSON, and `Handoff(**data)` again."""
+    """What the next agent needs. `asdict` makes it JSON; `Handoff(**data)` reads it."""
 
     intent: str = ""
     facts: dict[str, str] = field(default_factory=dict)

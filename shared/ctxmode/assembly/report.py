@@ -1,6 +1,6 @@
 """A prompt, and its account of itself."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from ctxmode.messages import Message
@@ -74,7 +74,7 @@ class Report:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Report":
-        return cls(**data | {"notes": [Note(**note) for note in data["notes"]]})
+        return replace(cls(**data), notes=[Note(**note) for note in data["notes"]])
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,8 @@ class MemoryTools:
 
     def search_memory(self, query: str) -> str:
         press = self._press(query)
-        lines, room = [], self._room
+        lines: list[str] = []
+        room = self._room
         for hit in self.session.search(recalling.gist(query), _HITS):
             place = {"position": hit.position, "session": hit.session, "date": hit.time[:10]}
             words = press.words("tools", "here" if hit.session == self.session.id else "elsewhere")

@@ -97,6 +97,10 @@ class Allowance:
         self.stopped = False
 
     @property
+    def error(self) -> Exception | None:
+        return self.failure.error if self.failure else None
+
+    @property
     def spent(self) -> bool:
         used_up = self._calls is not None and self._made >= self._calls
         return used_up or self.stopped or self.failure is not None

@@ -118,12 +118,14 @@ def search(desk: Desk, text: str, k: int) -> list[Hit]:
         return _Found(visit, recall.search(query, visit.indexes, desk.policy, k)).hits(1)
 
 
-def expand(desk: Desk, start: int | Summary | Hit, end: int | None, name: str) -> list[Message]:
+def expand(desk: Desk, what: int | Summary | Hit, end: int | None, name: str) -> list[Message]:
     task = None
-    if isinstance(start, Summary):
-        start, end, task = start.start, start.end, start.task
-    elif isinstance(start, Hit):
-        start, name = start.position, start.session
+    if isinstance(what, Summary):
+        start, end, task = what.start, what.end, what.task
+    elif isinstance(what, Hit):
+        start, name = what.position, what.session
+    else:
+        start = what
     if not isinstance(start, int) or not isinstance(end, int | None):
         raise InputError("expand takes a summary, a hit, or the positions of messages.")
     with desk.reading() as (db, head):

@@ -144,7 +144,7 @@ class Session:
         pinning.pin(self._desk, key, value, expires, task_only)
 
     def unpin(self, key: str) -> bool:
-        """Retire the fact or rule with this key. It stays in the history. False if there is none."""
+        """Retire the fact or rule with this key, into the history. False if there is none."""
         return pinning.unpin(self._desk, key)
 
     def facts(self, *, history: bool = False) -> list[Fact]:
@@ -206,12 +206,13 @@ class Session:
     ) -> Self:
         """A session from a snapshot or its file. `options` are those of `Session`.
 
-        The id, user and policy are the snapshot's unless given. An existing conversation is refused,
-        or with `replace` set aside.
+        The id, user and policy are the snapshot's unless given. An existing conversation is
+        refused, or with `replace` set aside.
         """
         saved = snapshot_format.read(data)
         options["policy"] = options.get("policy") or Policy(**saved.policy)
-        session = cls(session_id or saved.session, **{"user": saved.user} | options)
+        options.setdefault("user", saved.user)
+        session = cls(session_id or saved.session, **options)
         snapshots.restore(session._desk, saved, replace)
         return session
 

@@ -48,8 +48,9 @@ def _improve_one(desk: Desk, allowance: Allowance) -> bool:
     with desk.amending() as (db, head):
         kept = head is not None and summaries.replace(db, head, better, claim)
     if kept and better.origin == "fallback":
-        error = allowance.failure and allowance.failure.error
-        desk.fell_back(f"the summary of {subject_of(summary)}", Failure(better.note, error))
+        desk.fell_back(
+            f"the summary of {subject_of(summary)}", Failure(better.note, allowance.error)
+        )
     return True
 
 
@@ -64,8 +65,7 @@ def extract_facts(desk: Desk, allowance: Allowance) -> None:
         language = language_of(entries, desk.policy)
         found = allowance.run(extract(entries, desk.policy, desk.counter.text, language))
         if found.failure:
-            error = allowance.failure and allowance.failure.error
-            desk.fell_back("facts from the model", Failure(found.failure, error))
+            desk.fell_back("facts from the model", Failure(found.failure, allowance.error))
         if not found.facts:
             continue
         with desk.amending() as (db, head):

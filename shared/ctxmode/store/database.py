@@ -34,7 +34,7 @@ def url_of(location: Location) -> URL:
                 "store: the URL is not like postgresql://user:password@host:5432/database."
             ) from None
     else:
-        url = URL.create("sqlite", database=location and os.fspath(location))
+        url = URL.create("sqlite", database=os.fspath(location) if location else None)
     backend = url.get_backend_name()
     if backend in ("postgresql", "postgres"):
         if "@" in (url.host or ""):

@@ -50,8 +50,9 @@ class State:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "State":
-        frames = {task: Frame(**frame) for task, frame in data["frames"].items()}
-        return cls(**data | {"frames": frames})
+        state = cls(**data)
+        state.frames = {task: Frame(**frame) for task, frame in data["frames"].items()}
+        return state
 
 
 @dataclass

@@ -122,7 +122,8 @@ def last_system(db: Connection, head: Head, stop: int) -> int | None:
 
 def _last_system(db: Connection, head: Head, stop: int) -> int | None:
     newest = select(func.max(_c.position)).where(_RANGE, _HELD, _c.role == "system")
-    return db.scalar(newest, {"key": head.id, "start": 0, "stop": stop})
+    position: int | None = db.scalar(newest, {"key": head.id, "start": 0, "stop": stop})
+    return position
 
 
 def rewrite(db: Connection, head: Head, branch: int, position: int, **columns: Any) -> None:
@@ -168,13 +169,13 @@ def pick(db: Connection, session: int, positions: Sequence[int]) -> Iterator[Ent
         yield from (_entry(row, STORED_COUNTS) for row in db.execute(_PICK, wanted).all())
 
 
-def terms(db: Connection, session: int, start: int, stop: int) -> Iterator[Row[Any]]:
+def terms(db: Connection, session: int, start: int, stop: int) -> Iterator[Sequence[Any]]:
     for first in range(start, stop, 20 * PAGE):
         where = {"key": session, "start": first, "stop": min(stop, first + 20 * PAGE)}
         yield from db.execute(_TERMS, where).all()
 
 
-def digests(db: Connection, session: int, start: int, stop: int) -> Sequence[Row[Any]]:
+def digests(db: Connection, session: int, start: int, stop: int) -> Sequence[Sequence[Any]]:
     """The position and digest of each message that is not a system message."""
     return db.execute(_DIGESTS, {"key": session, "start": start, "stop": stop}).all()
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, bindparam, or_, select
+from sqlalchemy import ColumnElement, Connection, Executable, bindparam, or_, select
 
 from ctxmode.records import Summary
 from ctxmode.store.heads import Head, new_mark
@@ -25,7 +25,7 @@ _UPDATE = summaries.update().where(_ONE)
 _INSERT = summaries.insert()
 
 
-def _read(db: Connection, query: Select[Any], head: Head, **where: Any) -> list[Summary]:
+def _read(db: Connection, query: Executable, head: Head, **where: Any) -> list[Summary]:
     return [
         Summary(level, start, stop, task=task, origin=origin, **body)
         for level, start, stop, task, origin, body in db.execute(query, {"key": head.id, **where})
