@@ -5,7 +5,7 @@ from functools import cache
 
 from ctxmode.languages import LANGUAGES, load
 
-ASKS, TIME, FIGURE, NAMING, OPENS = 1, 2, 4, 8, 16
+TIME, FIGURE, NAMING, OPENS = 1, 2, 4, 8
 """A passage's traits, as bits. The index sets OPENS, on the first exchange after a pause."""
 
 _WORD = re.compile(r"[a-z]+")
@@ -38,8 +38,7 @@ def traits(passage: str) -> int:
         not passage.isascii() and unspaced_words("time").search(passage) is not None
     )
     return (
-        ASKS * ("?" in passage or "？" in passage)
-        | TIME * timed
+        TIME * timed
         | FIGURE * (_DIGIT.search(passage) is not None)
         | NAMING * has_cue("naming", passage)
     )

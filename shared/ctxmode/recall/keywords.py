@@ -1,4 +1,4 @@
-"""What a text is indexed and searched by: its terms, whole identifiers and single Han characters."""
+"""What a text is indexed and searched by: terms, whole identifiers and single Han characters."""
 
 import re
 import unicodedata

@@ -76,7 +76,7 @@ def rarity(spread: Array, size: int) -> Array:
 def match(
     shelves: Sequence[Shelf], weights: Mapping[int, float], postings: int, most: int = _KEYWORDS
 ) -> Matches:
-    """Match the `most` weightiest keywords. Reading about `postings` at most keeps the cost flat."""
+    """Match the `most` weightiest keywords. At most about `postings` are read."""
     keys = keys_of(np.array(list(weights), np.uint32))
     found = [
         (number, *segment)

@@ -1,4 +1,4 @@
-"""Reading a question: what to look for, who and when it is about, and how much it wants the past."""
+"""Reading a question: what to look for, who and when it is about, and what it wants."""
 
 import re
 import unicodedata
@@ -8,7 +8,7 @@ from datetime import date
 from enum import IntEnum
 from functools import cache, lru_cache
 
-from ctxmode.recall.cues import FIGURE, TIME, has_cue, spaced_words, unspaced_words
+from ctxmode.recall.cues import FIGURE, NAMING, TIME, has_cue, spaced_words, unspaced_words
 from ctxmode.recall.index import ASSISTANT, USER, wall_clock
 from ctxmode.recall.keywords import code, is_character, keywords
 from ctxmode.recall.query import Query
@@ -20,6 +20,8 @@ from ctxmode.text.terms import terms
 _READ_CHARS = 4000
 _FOLLOW_UP_TERMS = 4
 _MOSTLY = 0.6
+_COURTESY_CHARS = 48
+_ANSWERS = {"when": TIME, "figure": FIGURE, "who": NAMING}
 
 
 class Stance(IntEnum):
@@ -48,7 +50,9 @@ class Question:
 def read(query: Query, names: Collection[str], last_day: int, signals: Signals) -> Question:
     """`names` are the speakers in the log, and `last_day` is the day of its last message."""
     text = _gist(query.text)
-    words = _subject(text)
+    parts = [text] if has_cue("one_question", text) else sentences(text)
+    parts = [part for part in parts if len(part) > _COURTESY_CHARS or not has_cue("courtesy", part)]
+    words = _subject(" ".join(parts))
     weights = _weigh(words, 1.0, signals)
     named = [name for name in names if _first_name(name) in words]
     speakers = [name for name in named if not _vocative(name).search(text)]
@@ -56,19 +60,22 @@ def read(query: Query, names: Collection[str], last_day: int, signals: Signals) 
     for name in named:
         for key in weights.keys() & map(code, keywords(name)):
             weights[key] *= signals.aside * (name in speakers)
-    stance = _stance(text, bool(speakers))
+    stance = _stance(parts, speakers)
     times = _periods(text, query.now, last_day) if stance >= Stance.QUESTION else []
     for key in weights.keys() & {code(word) for time in times for word in keywords(time.words)}:
         weights[key] *= signals.aside
-    if query.previous and _is_follow_up(text, words):
+    if query.previous and parts and _is_follow_up(text, words):
         weights = _weigh(_subject(_gist(query.previous)), signals.previous, signals) | weights
+    weights = {key: weight for key, weight in weights.items() if weight}
+    if stance < Stance.QUESTION:
+        return Question(weights, stance, [], USER if stance == Stance.REQUEST else None, [], 0)
     return Question(
-        weights={key: weight for key, weight in weights.items() if weight},
+        weights=weights,
         stance=stance,
-        speakers=speakers if stance >= Stance.QUESTION else [],
+        speakers=speakers,
         role=ASSISTANT if has_cue("assistant", text) else USER if has_cue("own", text) else None,
         days=_days(times),
-        wants=TIME * has_cue("when", text) | FIGURE * has_cue("figure", text),
+        wants=sum(trait for cue, trait in _ANSWERS.items() if has_cue(cue, text)),
     )
 
 
@@ -123,18 +130,22 @@ def _is_follow_up(text: str, words: list[str]) -> bool:
     return size <= most and has_cue("follow_up", text) and has_cue("asks", text)
 
 
-def _stance(text: str, names_speaker: bool) -> Stance:
-    """A message that is all question wants an answer; one that chats and then asks does not."""
-    parts = sentences(text)
+def _stance(parts: list[str], speakers: list[str]) -> Stance:
     asked = [part for part in parts if has_cue("asks", part)]
-    if has_cue("past", text) and (asked or len(parts) == 1):
+    if (asked or len(parts) == 1) and has_cue("past", " ".join(parts)):
         return Stance.PAST
-    if any(has_cue("advice", part) for part in asked) and not names_speaker:
+    plain = [part for part in asked if not has_cue("advice", part)]
+    direct = [part for part in plain if not has_cue("listener", part)]
+    if any(has_cue("own", part) for part in direct):
+        return Stance.PAST
+    if any(_first_name(name) in terms(part) for name in speakers for part in asked):
+        return Stance.PAST
+    # A message that is all question wants an answer; one that chats and then asks does not.
+    if sum(map(len, direct)) > _MOSTLY * sum(map(len, parts)):
+        return Stance.QUESTION
+    if len(plain) < len(asked) or any(has_cue("own", part) for part in asked):
         return Stance.REQUEST
-    direct = [part for part in asked if not has_cue("listener", part) or has_cue("own", part)]
-    if sum(map(len, direct)) > _MOSTLY * len(text):
-        return Stance.PAST if names_speaker or has_cue("own", text) else Stance.QUESTION
-    return Stance.REQUEST if any(has_cue("own", part) for part in asked) else Stance.CHAT
+    return Stance.CHAT
 
 
 def _periods(text: str, now: str, last_day: int) -> list[Period]:

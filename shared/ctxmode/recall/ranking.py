@@ -32,10 +32,13 @@ from ctxmode.records import Entry, Hit
 _DEMAND = {Stance.CHAT: 0.15, Stance.REQUEST: 0.3, Stance.QUESTION: 0.3, Stance.PAST: 1.0}
 _CHAT_THRESHOLD = 3
 """Chat was not asking for anything, so it needs this many times the policy's threshold."""
-_ANSWERED = 0.4
+_NAMED = 0.5
+"""The relevance of what a named speaker said, or of what was said on a named day."""
+_ANSWERED = 0.3
 """With this share of a question's keywords in one old exchange, it is about that exchange."""
 _POSTINGS, _CHAT_POSTINGS, _SEARCH_POSTINGS = 10_000, 2500, 200_000
 _TOKENS_A_SEED = 32
+_CHAT_SEEDS, _CHAT_PASSAGES = 12, 8
 _LINE_TOKENS = 10
 _PASSAGE_TOKENS = 50
 _FIRST_PASSAGES = 24
@@ -72,12 +75,11 @@ def rank(
     question = read(query, sorted(names), max(shelf.last_day for shelf in shelves), signals)
     if not (question.weights or question.days or question.speakers):
         return Ranking()
-    postings = _CHAT_POSTINGS if question.stance == Stance.CHAT else _POSTINGS
+    chat = question.stance == Stance.CHAT
     close, contrast = liken(shelves, query.vector)
-    matches = match(shelves, question.weights, postings)
+    matches = match(shelves, question.weights, _CHAT_POSTINGS if chat else _POSTINGS)
     evidence = Evidence(shelves, question, matches, close, query.intent)
-    share = 0.5 if question.stance == Stance.CHAT else 1
-    weighed = weigh(evidence, 8 + int(share * tokens) // _TOKENS_A_SEED, signals)
+    weighed = weigh(evidence, _CHAT_SEEDS + (0 if chat else tokens // _TOKENS_A_SEED), signals)
     demand = _demand(evidence, weighed, contrast, policy.recall_threshold) if weighed else 0.0
     if not weighed or not demand:
         return Ranking()
@@ -85,13 +87,13 @@ def rank(
 
 
 def _demand(evidence: Evidence, weighed: Weighed, contrast: float, threshold: float) -> float:
-    question = evidence.question
+    question, rows = evidence.question, weighed.rows
     hidden = not_in_prompt(evidence.shelves, weighed.messages)
     if not hidden.any():
         return 0.0
-    if question.speakers or on_days(question.days, weighed.rows[hidden, DAY]).max() == 1:
-        return _DEMAND[Stance.PAST]
     relevance = max(min(float(weighed.covered[hidden].max()), 1), contrast)
+    if question.speakers or (question.days and on_days(question.days, rows[hidden, DAY]).any()):
+        relevance = max(relevance, _NAMED)
     if question.stance == Stance.CHAT:
         threshold = 1 - (1 - threshold) ** _CHAT_THRESHOLD
     if relevance < threshold:
@@ -126,6 +128,8 @@ def _best(
     stale = outdated(shelves, query, messages)[owners]
     scores = _below_current(scores, stale)
     order = _best_first(scores)
+    if evidence.question.stance == Stance.CHAT:
+        order = order[:_CHAT_PASSAGES]
     order = order[: (costs[order] - _LINE_TOKENS // 2).cumsum().searchsorted(tokens * 1.2) + 3]
     found = passages[order], fields[order], rows[owners[order], POSITION], scores[order]
     return _candidates(shelves, *found, stale[order], headings=True)

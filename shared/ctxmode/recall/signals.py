@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class Signals:
     """Zero turns a signal off.
 
-    The first three scale a keyword of the question. The others are added up, to the logarithm of the
+    The first four scale a keyword. The others are added up, to the logarithm of the
     odds that a message is wanted. A match counts as its share of the best match in the log.
     """
 
@@ -17,34 +17,32 @@ class Signals:
     """A word that names a speaker or a date: those have signals of their own."""
     previous: float = 0.5
     """A word of the turn before a follow-up."""
+    neighbours: float = 1.0
+    """A word of the turns around a message."""
 
     match: float = 1.5
     """The message's best passage, by BM25."""
-    exchange: float = 4.5
+    exchange: float = 5.0
     """The keywords that it and the turns around it hold between them."""
-    neighbours: float = 0.35
-    """The match of each message within reach."""
-    answer: float = 1.2
-    """The match of the question that it answers."""
-    link: float = 0.7
+    link: float = 1.0
     """It shares rare words, such as a name, with the best matches."""
-    meaning: float = 3.0
+    meaning: float = 2.0
     """Its vector, and those of the turns around it."""
     date: float = 3.5
     speaker: float = 2.4
-    role: float = 1.5
+    role: float = 1.0
     intent: float = 1.5
-    answer_type: float = 1.3
+    answer_type: float = 0.8
     """It has a time, when asked when; it has a figure, when asked how many."""
-    specifics: float = 0.7
+    specifics: float = 0.5
     """It has a name or a figure."""
-    novelty: float = 0.4
+    novelty: float = 0.5
     """It brings words that are new to the log."""
-    opening: float = 0.8
+    opening: float = 0.6
     """It follows a pause."""
-    length: float = 1.2
+    length: float = 2.0
     """Against long messages, which hold many keywords by chance."""
-    whole: float = 2.0
+    whole: float = 2.5
     """Against a long message's passages that are far from its match."""
 
 

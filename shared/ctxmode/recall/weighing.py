@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ctxmode.recall.arrays import Array, distinct
-from ctxmode.recall.cues import ASKS, FIGURE, NAMING, OPENS
+from ctxmode.recall.cues import FIGURE, NAMING, OPENS
 from ctxmode.recall.index import DAY, INTENT, KIND, LENGTH, NAME, NOVEL, ROLE, SIZE, USER
 from ctxmode.recall.leads import dated, linked, on_days, spoken_by
 from ctxmode.recall.matching import NO_SCORES, Matches, Scores
@@ -16,13 +16,13 @@ from ctxmode.recall.signals import Signals
 
 _REACH = 4
 _AROUND = np.arange(-_REACH, _REACH + 1)
-_SHARED = {1: 0.7, 2: 0.65, 3: 0.4, -1: 0.5, -2: 0.5}
+_SHARED = {1: 0.75, 2: 0.7, 3: 0.45, 4: 0.4, -1: 0.55, -2: 0.5, -3: 0.3}
 """How much of a keyword counts for the message that many turns on: a subject is named once."""
-_NEIGHBOURS = np.array([0.6, 0.6, 1, 0.8, 0, 0.8, 2, 0.6, 1])
 _MEANINGS = np.array([0, 0, 0.1, 0.3, 1, 0.3, 0.4, 0, 0])
-"""What a message lends to each one from four turns before it to four after."""
+"""What a message's vector lends to each one from four turns before it to four after."""
 _WEAK_MATCH = 0.75
 """Shares are taken of this at least, so that the best of poor matches stays poor."""
+_USUAL_KEYWORDS = 30
 _USUAL_TOKENS, _LONG_TOKENS = 100, 800
 
 
@@ -78,13 +78,14 @@ def weigh(evidence: Evidence, seeds: int, signals: Signals) -> Weighed | None:
     rows, line = message_rows(shelves, messages), _Line(messages)
     scale = matched.message_scores.max(initial=_WEAK_MATCH)
     own = matched.of_messages(messages) / scale
-    shared = _exchange(evidence.matches, messages, line)
+    shared = _exchange(evidence.matches, messages, line, signals.neighbours)
     odds = signals.match * own + signals.exchange / scale * shared
-    odds += signals.neighbours * line.lend(own, _NEIGHBOURS)
-    odds += signals.answer * line.previous(own * (rows[:, KIND] & ASKS))
     odds += signals.link * links.of_messages(messages)
+    covered = shared / max(evidence.matches.asked, 1e-9)
     if len(evidence.close.messages):
-        odds += signals.meaning * line.lend(evidence.close.of_messages(messages), _MEANINGS)
+        # Where few of the question's words are in the log, it is a paraphrase, and vectors lead.
+        trust = signals.meaning * max(1, 3 - 4 * covered.max())
+        odds += trust * line.lend(evidence.close.of_messages(messages), _MEANINGS)
     if question.days:
         odds += signals.date * on_days(question.days, rows[:, DAY])
     if question.speakers:
@@ -93,7 +94,7 @@ def weigh(evidence: Evidence, seeds: int, signals: Signals) -> Weighed | None:
         same = _labelled(shelves, messages, rows, INTENT, [evidence.intent])
         odds += signals.intent * np.maximum(same, line.previous(same) * (rows[:, ROLE] != USER))
     odds += _traits(question, rows, signals)
-    return Weighed(messages, rows, odds, shared / max(evidence.matches.asked, 1e-9))
+    return Weighed(messages, rows, odds, covered)
 
 
 def _candidates(evidence: Evidence, links: Scores, seeds: int) -> Array:
@@ -112,7 +113,7 @@ def _candidates(evidence: Evidence, links: Scores, seeds: int) -> Array:
     return kept
 
 
-def _exchange(matches: Matches, messages: Array, line: _Line) -> Array:
+def _exchange(matches: Matches, messages: Array, line: _Line, lent: float) -> Array:
     """Each keyword counts once, at its best within reach: two different ones beat one twice."""
     places = np.minimum(messages.searchsorted(matches.messages), len(messages) - 1)
     here = (messages[places] == matches.messages).nonzero()[0]
@@ -123,7 +124,7 @@ def _exchange(matches: Matches, messages: Array, line: _Line) -> Array:
     best = held.copy()
     for step, share in _SHARED.items():
         taker, giver = (best[step:], held[:-step]) if step > 0 else (best[:step], held[-step:])
-        np.maximum(taker, share * giver, out=taker)
+        np.maximum(taker, lent * share * giver, out=taker)
     total: Array = best.reshape(width, -1).sum(axis=0)[line.slots]
     return total
 
@@ -140,10 +141,18 @@ def _labelled(
     return found
 
 
+def _novelty(rows: Array) -> Array:
+    """Any long message has new words, so it is judged by a stretch of the usual length."""
+    length = np.minimum(rows[:, LENGTH], _USUAL_KEYWORDS)
+    novel = rows[:, NOVEL] * length / np.maximum(rows[:, LENGTH], 1)
+    novelty: Array = np.log((1 + novel) / np.sqrt(1 + length))
+    return novelty
+
+
 def _traits(question: Question, rows: Array, signals: Signals) -> Array:
     """What speaks for a message whatever its words."""
     kind = rows[:, KIND]
-    odds: Array = signals.novelty * np.log((1 + rows[:, NOVEL]) / np.sqrt(1 + rows[:, LENGTH]))
+    odds: Array = signals.novelty * _novelty(rows)
     odds += signals.specifics * (kind & (FIGURE | NAMING) > 0)
     odds += signals.opening * (kind & OPENS > 0)
     if question.wants:
