@@ -1,0 +1,3 @@
+"""Where ctxmode joins LangChain."""
+
+SEAMS = []
