@@ -20,8 +20,11 @@ SENTENCE_CHARS = 600
 """Only this much of a sentence is read, which bounds the work of every pattern."""
 
 _NAME = re.compile(r"\{([a-z_]+)\}")
-_TOKEN = re.compile(r"[^\W_]+(?:'[a-z]+)?|_+|[?$]|[;:(—–]|,(?!\d{3})| -+ ")
-_BREAKS = {*",;:(—–", " - ", " -- "}
+_TOKEN = re.compile(
+    r"[^\W_]+(?:'[a-z]+)?|_+|[?$;:(—–]|,(?!\d{3})| -+ "
+    r"|[.!](?= )(?<!\b[dm]r\.)(?<!\bms\.)(?<!\bmrs\.)(?<!\bprof\.)(?<!\b[a-z]\.)"
+)
+_BREAKS = {*",;:(—–.!", " - ", " -- "}
 _CHINESE_BREAK = re.compile(r"[,;:(—–!。]+")
 _CHINESE_NOISE = re.compile(r"[^\w?,;:(—–!。]+|(?<=_)_+")
 

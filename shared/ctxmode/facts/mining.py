@@ -78,7 +78,11 @@ def _from_user(entry: Entry, policy: Policy) -> list[Fact]:
                 fact_of(entry, key, value, "value", "user", quote)
                 for key, value in stated_values(own[start:end], quote)
             ]
+    valued = {fact.quote for fact in facts}
     for start, end, verdict in islice(standing_passages(own, spans), _MOST_STANDING):
+        # "The deadline is May 2" has the ring of a limit, and is kept as a value already.
+        if verdict.kind == "preference" and verdict.strength <= 2 and text[start:end] in valued:
+            continue
         kind: FactKind = "retire" if verdict.kind == "lift" else "rule"
         kind = "preference" if verdict.kind == "preference" else kind
         facts.append(standing_fact(entry, text[start:end], kind, "user", verdict.strength))

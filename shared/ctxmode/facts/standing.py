@@ -59,13 +59,13 @@ def standing_passages(own: str, spans: list[tuple[int, int]]) -> Iterator[Passag
             continue
         if items and (verdict.kind in ("rule", "preference") or _opens_rule(reading)):
             last, verdict = items[-1][1], verdict if verdict.strength else _LISTED
-        elif verdict.kind == "none" or _buried(own, verdict, index, len(spans)):
+        elif verdict.kind == "none" or _incidental(own, spans, index, verdict):
             index += 1
             continue
         else:
             if index > free and reading.has("leans_back"):
                 first -= 1
-            while verdict.strength != 1 and _carries_on(own, spans, readings, last + 1):
+            while _carries_on(own, spans, readings, last + 1):
                 last += 1
                 if verdict.kind != "lift":
                     verdict = max(verdict, readings[last].verdict, key=lambda v: v.strength)
@@ -80,8 +80,11 @@ def _opens_rule(reading: Reading) -> bool:
     return reading.has("habitual_case") or reading.has("every_time") or reading.has("from_now")
 
 
-def _buried(own: str, verdict: Verdict, index: int, count: int) -> bool:
-    inside = _END_SENTENCES <= index < count - _END_SENTENCES
+def _incidental(own: str, spans: list[tuple[int, int]], index: int, verdict: Verdict) -> bool:
+    """Weak wording deep in a document, or in the line that introduces one."""
+    if verdict.kind == "preference" and own[spans[index][1] - 1] in ":：":
+        return True
+    inside = _END_SENTENCES <= index < len(spans) - _END_SENTENCES
     return inside and len(own) > _DOCUMENT_CHARS and verdict.strength < EXPLICIT
 
 
@@ -96,7 +99,8 @@ def _carries_on(
     if reading.verdict.kind == "none":
         if own[previous_end - 1] == "；" or reading.has("continues") or reading.has("leans_back"):
             return True
-        return len(own) <= _REMARK_CHARS and _gives_reason(reading)
+        firm = readings[index - 1].verdict.strength > 1
+        return firm and len(own) <= _REMARK_CHARS and _gives_reason(reading)
     return reading.verdict.kind != "lift" and (
         reading.has("leans_back") or reading.has("continues")
     )
