@@ -184,7 +184,7 @@ class Planner:
         for_last = _size(last_turns) or (self._room // 10 if history else 0)
         free = min(free - for_last - slack, _MOST_RECALL)
         usual = min(int(self._policy.recall_share * self._room), _MOST_RECALL)
-        found = recall(self._whole_from(history), usual)
+        found = recall(self._whole_from(history if spare >= 0 else last_turns), usual)
         wanted = int(found.demand * free)
         if found.demand <= _CLEAR_DEMAND:
             wanted = min(wanted, usual, spare - slack)

@@ -29,8 +29,6 @@ class Built:
     """Its tokens up to each message."""
     signed: list[int]
     """The positions of the messages that still have signed thinking."""
-    reply_at: int = 0
-    """The position that the reply will have."""
 
 
 def build(request: Request, conversation: Conversation, shelf: Shelf, fixed: Fixed) -> Built:

@@ -161,7 +161,7 @@ def _identifier(item: Any) -> Iterator[str]:
     if isinstance(item, dict):
         keys = chain((k for k in islice(item, 40) if _ID_KEY.search(k[-20:])), _NAME_KEYS)
         texts = (v for v in islice(item.values(), 40) if type(v) is str and len(v) <= _ID_CHARS)
-        values = chain(map(item.get, keys), filter(_CODE.fullmatch, texts))
+        values = chain(map(item.get, keys), (text for text in texts if _CODE.fullmatch(text)))
         yield from islice((v for v in values if isinstance(v, str) and 0 < len(v) <= _ID_CHARS), 1)
     elif isinstance(item, str) and not isinstance(item, Number) and 0 < len(item) <= _ID_CHARS:
         yield item

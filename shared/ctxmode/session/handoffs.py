@@ -37,10 +37,13 @@ def handoff(desk: Desk, tokens: int, intent: str | None, pending: str | None) ->
         known += [*book.state(scope), *book.latest_values(scope, _MOST_ITEMS)]
         known += [fact for fact in book.current(scope)[::-1] if fact.kind == "entity"][:_MOST_ITEMS]
         asked = [entry.text for entry in scene.window if entry.role == "user"]
+        waiting = _unanswered(scene)
+        # The latest goal, unless that is only the question in hand.
+        goals = [goal for goal in items("goals") if not any(goal in text for text in waiting)]
         return packed(
-            intent or next(iter([*items("goals"), *asked]), ""),
+            intent or next(iter([*goals, *asked]), ""),
             _distinct([*rules, *items("constraints")]),
-            _distinct([pending or "", *_unanswered(scene), *items("open")]),
+            _distinct([pending or "", *waiting, *items("open")]),
             _named(known),
             scene.shelf.press,
             tokens,

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from time import perf_counter
 from typing import Any, get_args
 
 from ctxmode.assembly.material import Conversation, Layout, Request
 from ctxmode.assembly.parts import outgoing, says_nothing
-from ctxmode.assembly.prompt import Built, build
+from ctxmode.assembly.prompt import build
 from ctxmode.assembly.report import Note, Prompt
 from ctxmode.assembly.window import as_framed
 from ctxmode.errors import BudgetError, InputError
@@ -19,6 +18,7 @@ from ctxmode.session import background, compacting, embedding, recalling, report
 from ctxmode.session.calibration import limit_of
 from ctxmode.session.desk import Desk, Meaning
 from ctxmode.session.models import Allowance
+from ctxmode.session.reporting import Outcome
 from ctxmode.session.scene import Scene, scene_of
 from ctxmode.store.heads import Head
 
@@ -81,7 +81,7 @@ def assemble(desk: Desk, question: Message | None, request: Request) -> Prompt:
     while True:
         with stages.timing("build"):
             seen, outcome = _attempt(desk, question, request, meaning, compact=tries > 0)
-        if isinstance(outcome, Built):
+        if isinstance(outcome, Outcome):
             break
         with stages.timing("compact"):
             compacted = compacting.commit(desk, outcome)
@@ -116,10 +116,10 @@ def _meaning(desk: Desk, question: Message | None, request: Request) -> Meaning 
 
 def _attempt(
     desk: Desk, question: Message | None, request: Request, meaning: Meaning | None, compact: bool
-) -> tuple[Head, Built | compacting.Compaction]:
+) -> tuple[Head, Outcome | compacting.Compaction]:
     with desk.visit() as visit:
 
-        def within(limit: int) -> Built | compacting.Compaction:
+        def within(limit: int) -> Outcome | compacting.Compaction:
             scene = scene_of(desk, visit, question, request, limit)
             due = compacting.due(desk, scene, meaning and meaning.model) if compact else None
             return due or _built(desk, scene, request, meaning)
@@ -134,7 +134,7 @@ def _attempt(
             return visit.head, within(most)
 
 
-def _built(desk: Desk, scene: Scene, request: Request, meaning: Meaning | None) -> Built:
+def _built(desk: Desk, scene: Scene, request: Request, meaning: Meaning | None) -> Outcome:
     policy, press, state = desk.policy, scene.shelf.press, scene.visit.head.state
     if scene.cut and policy.mode == "direct":
         raise scene.fixed.too_small_for_direct(state.tokens)
@@ -152,8 +152,14 @@ def _built(desk: Desk, scene: Scene, request: Request, meaning: Meaning | None) 
     )
     built = build(request, conversation, scene.shelf, scene.fixed)
     built.prompt.report.notes.extend(_unimproved(scene, built.prompt.report.summaries))
-    position = scene.current.start + 1 if scene.question and scene.question.position < 0 else None
-    return replace(built, reply_at=position or scene.visit.head.length)
+    asked = scene.question
+    question = {
+        "text": recalling.gist(asked.text) if asked else "",
+        "position": scene.current.start,
+        "time": asked.time if asked else "",
+    }
+    unlogged = asked is not None and asked.position < 0
+    return Outcome(built, question, reply_at=scene.visit.head.length + unlogged)
 
 
 def _unimproved(scene: Scene, shown: Sequence[Sequence[int]]) -> Iterator[Note]:

@@ -1,6 +1,7 @@
 """Keeping each prompt's figures, and the latest prompts whole."""
 
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 from ctxmode.assembly.prompt import Built
 from ctxmode.assembly.report import Prompt
@@ -17,8 +18,17 @@ FIGURES_KEPT = 10_000
 _FIGURES = ("tokens", "budget", "limit", "sections", "history_tokens", "reused_tokens", "compacted")
 
 
-def recorded(desk: Desk, seen: Head, built: Built, compacted: bool) -> Prompt:
+class Outcome(NamedTuple):
+    built: Built
+    question: dict[str, Any]
+    """Its text, position and time, so that `why` can rank for it again."""
+    reply_at: int
+    """The position that the reply will have."""
+
+
+def recorded(desk: Desk, seen: Head, outcome: Outcome, compacted: bool) -> Prompt:
     """The prompt with its report complete. A store that cannot keep it does not fail the turn."""
+    built = outcome.built
     report = built.prompt.report
     said = {(note.subject, note.reason) for note in report.notes}
     while desk.mishaps:
@@ -33,13 +43,14 @@ def recorded(desk: Desk, seen: Head, built: Built, compacted: bool) -> Prompt:
     prompt = replace(built.prompt, report=report)
     if seen.id:
         try:
-            _keep(desk, seen, built, prompt)
+            _keep(desk, seen, outcome, prompt)
         except StoreError as error:
             logger.warning("The report for session %r was not kept: %s", desk.id, error)
     return prompt
 
 
-def _keep(desk: Desk, seen: Head, built: Built, prompt: Prompt) -> None:
+def _keep(desk: Desk, seen: Head, outcome: Outcome, prompt: Prompt) -> None:
+    built = outcome.built
     with desk.amending() as (db, head):
         # Text that was forgotten or cleared since the prompt was built must not be written again.
         if head is None or (head.epoch, head.facts_epoch) != (seen.epoch, seen.facts_epoch):
@@ -52,12 +63,15 @@ def _keep(desk: Desk, seen: Head, built: Built, prompt: Prompt) -> None:
         signed = {str(position) for position in built.signed}
         state.sent = {at: link for at, link in state.sent.items() if at in signed}
         if chain:
-            state.sent[str(built.reply_at)] = chain[-1]
+            state.sent[str(outcome.reply_at)] = chain[-1]
         place = {"number": state.prompts, "time": now(), "length": seen.length}
         figures = {name: getattr(prompt.report, name) for name in _FIGURES}
         series.figures.add(db, head.id, state.prompts, place | figures, FIGURES_KEPT)
         whole = {
             "task": seen.state.task,
+            "epoch": seen.epoch,
+            "facts": seen.facts,
+            "question": outcome.question,
             "policy": settings_of(desk.policy),
             "report": prompt.report.to_dict(),
             "messages": [_without_media(message) for message in prompt.messages],
