@@ -1,6 +1,7 @@
 """A session's own row: what it has, and the marks by which a cache notices other writers."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from ctxmode.messages import now
 from ctxmode.records import Frame
-from ctxmode.store.schema import SESSION_TABLES, check_version, meta, sessions
+from ctxmode.store.schema import SESSION_TABLES, check_version, meta, reports, sessions
 
 
 def new_mark() -> int:
@@ -85,9 +86,8 @@ class Marks(NamedTuple):
 
 _VERSION = select(func.max(meta.c.version)).scalar_subquery()
 _FIELDS = ("name", "owner", "id", "created", "updated", "length", "epoch", "facts", "facts_epoch")
-_READ = select(*sessions.c[_FIELDS], sessions.c.state, _VERSION).where(
-    sessions.c.name == bindparam("name")
-)
+_HEADS = select(*sessions.c[_FIELDS], sessions.c.state, _VERSION)
+_READ = _HEADS.where(sessions.c.name == bindparam("name"))
 _LOCK = _READ.with_for_update(of=sessions)
 _SAVE = sessions.update().where(sessions.c.id == bindparam("key"))
 _OF_USER = (
@@ -99,8 +99,10 @@ _OF_USER = (
 
 def read(db: Connection, name: str, *, lock: bool = False) -> Head | None:
     row = db.execute(_LOCK if lock else _READ, {"name": name}).first()
-    if row is None:
-        return None
+    return None if row is None else _head(row)
+
+
+def _head(row: Sequence[Any]) -> Head:
     *columns, state, version = row
     check_version(version)
     return Head(**dict(zip(_FIELDS, columns, strict=True)), state=State.from_json(state))
@@ -114,6 +116,24 @@ def take(db: Connection, name: str) -> Head:
         insert = sqlite.insert if db.dialect.name == "sqlite" else postgresql.insert
         db.execute(insert(sessions).on_conflict_do_nothing(), {"name": name, **_columns(fresh)})
     return head
+
+
+def lock_family(db: Connection, name: str) -> list[Head]:
+    """Lock the session and its user's others, oldest first so that no two lockers deadlock."""
+    owner = db.scalar(select(sessions.c.owner).where(sessions.c.name == name))
+    which = sessions.c.name == name if owner is None else sessions.c.owner == owner
+    query = _HEADS.where(which).order_by(sessions.c.id).with_for_update(of=sessions)
+    return [_head(row) for row in db.execute(query).all()]
+
+
+def save_without_reports(db: Connection, head: Head) -> None:
+    """For when something of the user's was deleted, which any of their prompts may have quoted.
+
+    The new mark keeps out the report of a prompt that is being built at this moment.
+    """
+    db.execute(reports.delete().where(reports.c.session == head.id))
+    head.facts_epoch = new_mark()
+    save(db, head)
 
 
 def save(db: Connection, head: Head) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, bindparam, func, select
+from sqlalchemy import Connection, Row, bindparam, func, select, tuple_
 
 from ctxmode.messages import Message, fingerprint
 from ctxmode.records import Entry
@@ -47,7 +47,9 @@ _IN_TASK = _ENTRY.where(_RANGE, _c.task == bindparam("task"))
 _FORWARD = _ENTRY.where(_RANGE).order_by(_c.position).limit(PAGE)
 _TASK_FORWARD = _IN_TASK.order_by(_c.position).limit(PAGE)
 _TASK_BACKWARD = _IN_TASK.order_by(_c.position.desc()).limit(PAGE // 5)
-_PICK = _ENTRY.where(_LIVE, _c.position.in_(bindparam("positions", expanding=True)))
+_PICK = _ENTRY.where(_LIVE, _c.position.in_(bindparam("positions", expanding=True))).order_by(
+    _c.position
+)
 _TERMS = (
     select(_c.position, _c.role, _c.speaker, _c.time, _c.task, _c.terms, _c.intent)
     .where(_RANGE, _c.terms.is_not(None))
@@ -186,10 +188,18 @@ def tasks(db: Connection, head: Head) -> list[str]:
 
 def every_row(db: Connection, head: Head) -> Iterator[Row[Any]]:
     """All branches, forgotten messages included."""
-    for branch in range(head.state.branches + 1):
-        start = 0
-        query = select(messages).where(_OWN, _c.branch == branch, _c.position >= bindparam("start"))
-        query = query.order_by(_c.position).limit(PAGE)
-        while rows := db.execute(query, {"key": head.id, "start": start}).all():
-            yield from rows
-            start = rows[-1].position + 1
+    place = (_c.branch, _c.position)
+    query = select(messages).where(_OWN, _c.branch <= head.state.branches)
+    page = query = query.order_by(*place).limit(PAGE)
+    while rows := db.execute(page, {"key": head.id}).all():
+        yield from rows
+        page = query.where(tuple_(*place) > (rows[-1].branch, rows[-1].position))
+
+
+def with_copies(db: Connection, head: Head, position: int) -> Sequence[Row[Any]]:
+    """The row at a position, then the copies of it that edits before it have set aside."""
+    live = db.execute(select(messages).where(_LIVE, _c.position == position), {"key": head.id})
+    if (row := live.first()) is None:
+        return []
+    copies = select(messages).where(_OWN, _c.branch > 0, _c.digest == row.digest)
+    return [row, *db.execute(copies, {"key": head.id})]

@@ -45,7 +45,12 @@ class Document(TypeDecorator[Any]):
         return text.encode("utf-8", "surrogatepass")
 
     def process_result_value(self, value: bytes | None, dialect: Dialect) -> Any:
-        return None if value is None else json.loads(value.decode("utf-8", "surrogatepass"))
+        try:
+            return None if value is None else json.loads(value.decode("utf-8", "surrogatepass"))
+        except ValueError:
+            raise StoreError(
+                "The database is damaged: a record cannot be read. Restore it from a backup."
+            ) from None
 
 
 metadata = MetaData()
@@ -75,6 +80,8 @@ sessions = Table(
     Column("facts", Integer, nullable=False),
     Column("facts_epoch", BigInteger, nullable=False),
     Column("state", Document, nullable=False),
+    # Ids are held between transactions, so a deleted session's must never name another user's.
+    sqlite_autoincrement=True,
 )
 
 # Branch 0 is the conversation. Any other is a tail that an edit or a rollback set aside.

@@ -5,6 +5,7 @@ import os
 import threading
 import weakref
 from collections import OrderedDict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Self
@@ -13,10 +14,15 @@ from sqlalchemy import URL, Connection, select
 
 from ctxmode.errors import InputError
 from ctxmode.messages import check_name, moment
-from ctxmode.store import heads, series
-from ctxmode.store.database import Database, Location, connect, url_of
+from ctxmode.store import heads
+from ctxmode.store.database import Database, Location, url_of
+from ctxmode.store.heads import Head
 from ctxmode.store.log import PAGE
+from ctxmode.store.postgresql import PostgreSQL
 from ctxmode.store.schema import SESSION_TABLES, sessions
+from ctxmode.store.sqlite import SQLite
+
+_LONGEST_TIMEOUT = 3600
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,7 @@ class Store:
 
     `timeout` is how many seconds to wait for a lock or a connection. `durable` makes SQLite sync
     every write to disk. `cache_mb` bounds what this process keeps in memory about idle sessions.
+    Without `create`, a store that does not exist yet is an error.
     """
 
     def __init__(
@@ -42,11 +49,27 @@ class Store:
         timeout: float = 15.0,
         durable: bool = False,
         cache_mb: int = 256,
+        create: bool = True,
     ) -> None:
-        self._url = url_of(location)
-        self._database = connect(self._url, timeout, durable)
+        if not isinstance(timeout, int | float) or not 0 < timeout <= _LONGEST_TIMEOUT:
+            raise InputError(
+                f"timeout must be above 0 and at most {_LONGEST_TIMEOUT} seconds; "
+                f"got {timeout!r:.40}."
+            )
+        if not isinstance(cache_mb, int | float) or not cache_mb >= 0:
+            raise InputError(f"cache_mb must be a number of megabytes; got {cache_mb!r:.40}.")
+        url = self._url = url_of(location)
         self._cache_bytes = cache_mb * 2**20
-        _databases.add(self._database)
+        self._database: Database
+        if url.get_backend_name() == "sqlite":
+            # A fork must not come between opening the file and listing it as open.
+            with _opening:
+                self._database = SQLite(url, timeout, bool(durable), create)
+                _databases.add(self._database)
+        else:
+            self._database = PostgreSQL(url, timeout, create)
+            with _opening:
+                _databases.add(self._database)
 
     def __repr__(self) -> str:
         return f"Store({self._database.name!r})"
@@ -79,28 +102,32 @@ class Store:
         if (session is None) == (user is None):
             raise InputError("forget takes either session= or user=.")
         if session is not None:
-            return self._delete([check_name("session", session)])
-        return self._delete([info.id for info in self.sessions(user)])
+            name = check_name("session", session)
+            return self._delete([name], lambda head: head.name == name)
+        names = [info.id for info in self.sessions(user)]
+        return self._delete(names, lambda head: head.owner == user)
 
     def prune(self, older_than: timedelta) -> int:
         """Delete the sessions last written longer ago than this. Returns how many went."""
         if not isinstance(older_than, timedelta) or older_than < timedelta(0):
             raise InputError("older_than must be a timedelta that is not negative.")
-        before = datetime.now(UTC) - older_than
-        names = [info.id for info in self.sessions() if moment(info.updated) < before]
-        return self._delete(names, before)
+        present = datetime.now(UTC)
 
-    def _delete(self, names: list[str], before: datetime | None = None) -> int:
+        def is_old(session: Head | SessionInfo) -> bool:
+            return present - moment(session.updated) > older_than
+
+        return self._delete([info.id for info in self.sessions() if is_old(info)], is_old)
+
+    def _delete(self, names: list[str], doomed: Callable[[Head], bool]) -> int:
+        """Delete the doomed among these sessions and their users' others, a user at a time."""
         deleted = 0
         for name in names:
             with self._database.transaction(write=True) as db:
-                head = heads.read(db, name, lock=True)
-                if head and (before is None or moment(head.updated) < before):
-                    # Prompts of the user's other sessions may quote this one.
-                    for marks in heads.family(db, head):
-                        series.reports.drop(db, marks.id)
-                    heads.delete(db, head)
-                    deleted += 1
+                family = heads.lock_family(db, name)
+                if gone := [head for head in family if doomed(head)]:
+                    for head in family:
+                        (heads.delete if doomed(head) else heads.save_without_reports)(db, head)
+            deleted += len(gone)
         self._database.purge()
         return deleted
 
@@ -110,13 +137,18 @@ class Store:
         A session already copied is skipped, so a copy that was interrupted can be run again.
         """
         other = open_store(target)
-        if other is self or (other._url == self._url and self._url.database):
-            raise InputError("copy_to needs a store other than this one.")
+        nowhere = other is not target and other._url == url_of(None)
+        if nowhere or other is self or (other._url == self._url and self._url.database):
+            raise InputError("copy_to needs another Store, a file path or a database URL.")
         copied = 0
         with self._database.transaction() as db:
             names = list(db.scalars(select(sessions.c.name).order_by(sessions.c.id)))
         for name in names:
-            with self._database.transaction() as db, other._database.transaction(write=True) as to:
+            with (
+                _copying,
+                self._database.transaction() as db,
+                other._database.transaction(write=True) as to,
+            ):
                 copied += _copy(name, db, to)
         return copied
 
@@ -143,7 +175,9 @@ def _copy(name: str, db: Connection, to: Connection) -> bool:
 _STORES_KEPT_OPEN = 16
 _databases: weakref.WeakSet[Database] = weakref.WeakSet()
 _opened: OrderedDict[URL, Store] = OrderedDict()
-_opening = threading.Lock()
+_opening = threading.RLock()
+_copying = threading.Lock()
+"""A copy holds two databases, and a fork all of them: side by side they could deadlock."""
 _forking: list[Database] = []
 
 
@@ -154,17 +188,19 @@ def open_store(location: Store | Location) -> Store:
     url = url_of(location)
     if url.get_backend_name() == "sqlite" and not url.database:
         return Store()
+    store = _opened.get(url)
+    # Outside the lock, so that a server which does not answer holds up no other store.
+    fresh = Store(url) if store is None or store._database.is_replaced() else store
     with _opening:
-        store = _opened.pop(url, None)
-        if store is None or store._database.is_replaced():
-            store = Store(url)
-        _opened[url] = store
+        held = _opened.pop(url, store)
+        _opened[url] = store = held if held and held is not store else fresh
         if len(_opened) > _STORES_KEPT_OPEN:
             _opened.popitem(last=False)
         return store
 
 
 def _before_fork() -> None:
+    _copying.acquire()
     _opening.acquire()
     _forking[:] = _databases
     for database in _forking:
@@ -175,6 +211,7 @@ def _after_fork(child: bool) -> None:
     while _forking:
         _forking.pop().after_fork(child)
     _opening.release()
+    _copying.release()
 
 
 @atexit.register

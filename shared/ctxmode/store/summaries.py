@@ -117,6 +117,12 @@ def claim_next(db: Connection, head: Head, seconds: float) -> tuple[Summary, flo
     return None
 
 
+def void_claims(db: Connection, head: Head) -> None:
+    """What models are writing at this moment will be refused, and asked for again."""
+    claimed = summaries.update().where(_c.session == head.id, _c.claim.is_not(None))
+    db.execute(claimed, {"claim": None})
+
+
 def retract(db: Connection, head: Head, position: int) -> None:
     """Drop the summaries that reach `position` or beyond; those below them come to the top."""
     own = _c.session == head.id

@@ -8,10 +8,14 @@ from ctxmode.store.log import PAGE
 from ctxmode.store.schema import vectors
 
 _c = vectors.c
-_PICK = select(_c.position, _c.data).where(
-    _c.session == bindparam("key"),
-    _c.model == bindparam("model"),
-    _c.position.in_(bindparam("positions", expanding=True)),
+_PICK = (
+    select(_c.position, _c.data)
+    .where(
+        _c.session == bindparam("key"),
+        _c.model == bindparam("model"),
+        _c.position.in_(bindparam("positions", expanding=True)),
+    )
+    .order_by(_c.position)
 )
 
 

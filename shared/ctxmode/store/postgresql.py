@@ -1,0 +1,96 @@
+"""Connections and transactions on PostgreSQL."""
+
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import ceil
+
+from sqlalchemy import URL, Connection, create_engine, func, select
+from sqlalchemy.exc import DBAPIError
+
+from ctxmode.errors import MissingExtraError, StoreError
+from ctxmode.store.database import Database
+
+CONNECTIONS = 10
+_SCHEMA_LOCK = 0x6374786D6F6465
+_SILENT_WRITER_MS = 60_000
+"""After this, the server ends a write whose worker has vanished, and so frees its session."""
+_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+_ADVICE = {
+    "55P03": "Another connection held the session locked for longer than the store's timeout.",
+    "53100": "The server's disk is full; free some space and try again.",
+    "25006": "The database is read-only; connect to the primary.",
+}
+
+
+class PostgreSQL(Database):
+    """A pool of connections. Writers queue on the row of the session they change."""
+
+    def __init__(self, url: URL, timeout: float, create: bool) -> None:
+        self.name = url.set(drivername="postgresql", query={}).render_as_string()
+        wait = ceil(timeout * 1000)
+        self._write = (
+            f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {wait}; "
+            f"SET LOCAL idle_in_transaction_session_timeout = {max(wait, _SILENT_WRITER_MS)}"
+        )
+        seconds = max(2, ceil(timeout))
+        defaults = {
+            "client_encoding": "utf8",
+            "connect_timeout": seconds,
+            # A network that drops packets in silence would otherwise hold a turn for hours.
+            "keepalives_idle": seconds,
+            "keepalives_interval": seconds,
+            "tcp_user_timeout": 2000 * seconds,
+        }
+        try:
+            with self._explained():
+                self._engine = create_engine(
+                    url,
+                    isolation_level="AUTOCOMMIT",
+                    hide_parameters=True,
+                    pool_size=CONNECTIONS,
+                    max_overflow=0,
+                    pool_timeout=timeout,
+                    connect_args={k: v for k, v in defaults.items() if k not in url.query},
+                )
+        except ImportError:
+            raise MissingExtraError("A PostgreSQL store", "postgres") from None
+        weakref.finalize(self, self._engine.dispose)
+        try:
+            self._prepare(create)
+        except StoreError:
+            self.close()
+            raise
+
+    @contextmanager
+    def _begun(self, write: bool) -> Iterator[Connection]:
+        begin = self._write if write else _READ
+        with self._engine.connect() as connection:
+            try:
+                connection.exec_driver_sql(begin)
+            except DBAPIError as error:
+                # A pooled connection that died with the server. Nothing was written on it yet.
+                if not error.connection_invalidated:
+                    raise
+                connection.rollback()
+                connection.exec_driver_sql(begin)
+            yield connection
+
+    def _advice(self, cause: BaseException) -> str:
+        return _ADVICE.get(getattr(cause, "sqlstate", ""), "")
+
+    def _lock_schema(self, connection: Connection) -> None:
+        connection.execute(select(func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def purge(self) -> None:
+        """The server's own vacuum does this."""
+
+    def before_fork(self) -> None:
+        """The parent keeps its connections."""
+
+    def after_fork(self, child: bool) -> None:
+        if child:
+            self._engine.dispose(close=False)

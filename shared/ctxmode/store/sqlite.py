@@ -1,0 +1,187 @@
+"""Connections and transactions on SQLite, in a file or in memory."""
+
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, create_engine, event, inspect
+from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.pool import NullPool
+
+from ctxmode.errors import StoreError
+from ctxmode.store.database import Database
+
+_ADVICE = {
+    "SQLITE_BUSY": "Another connection held it for longer than the store's timeout.",
+    "SQLITE_FULL": "Free some space and try again.",
+    "SQLITE_IOERR": "The disk may be full or failing.",
+    "SQLITE_CORRUPT": "The file is damaged; restore it from a backup.",
+    "SQLITE_NOTADB": "It is damaged, or is another kind of file.",
+}
+
+
+class SQLite(Database):
+    """One connection that threads take turns on: SQLite has one writer in any case."""
+
+    _connection: Connection | None = None
+
+    def __init__(self, url: URL, timeout: float, durable: bool, create: bool) -> None:
+        self._path = Path(url.database) if url.database else None
+        self.name = str(self._path or "the in-memory store")
+        self._timeout = timeout
+        self._durable = durable
+        self._lock = threading.RLock()
+        self._busy = False
+        self._engine = create_engine(
+            url, creator=self._connect, poolclass=NullPool, hide_parameters=True
+        )
+        event.listen(self._engine, "handle_error", _keep_connection)
+        try:
+            with self._explained():
+                self._check_file(create)
+                self._prepare(create)
+                self._insist("PRAGMA journal_mode=WAL")
+        except StoreError:
+            self.close()
+            raise
+
+    def _check_file(self, create: bool) -> None:
+        if self._path is None:
+            return
+        path = Path(os.path.realpath(self._path))
+        if not create and not path.exists():
+            raise self._absent()
+        if path.is_dir() or not path.parent.is_dir():
+            problem = "it is a folder" if path.is_dir() else "its folder does not exist"
+            raise StoreError(f"Cannot use {self.name}: {problem}.")
+        with suppress(FileExistsError):
+            path.touch(mode=0o600, exist_ok=False)
+        # Even reading would leave side files, read-only too, that block writers ever after.
+        if not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)):
+            raise StoreError(f"Cannot use {self.name}: the file or its folder is read-only.")
+
+    def _connect(self) -> sqlite3.Connection:
+        # Left to create the file, SQLite would make it readable by everyone.
+        target = f"{self._path.as_uri()}?mode=rw" if self._path else ":memory:"
+        connection = sqlite3.connect(
+            target, self._timeout, isolation_level=None, check_same_thread=False, uri=True
+        )
+        try:
+            connection.execute(f"PRAGMA synchronous={'FULL' if self._durable else 'NORMAL'}")
+            connection.execute(f"PRAGMA fullfsync={self._durable:d}")
+            connection.execute("PRAGMA secure_delete=ON")
+        except sqlite3.Error:
+            connection.close()
+            raise
+        self._inode = self._current_inode()
+        return connection
+
+    def _open(self) -> Connection:
+        if self._connection is None:
+            self._connection = self._engine.connect()
+        return self._connection
+
+    def _run(self, statement: str) -> Any:
+        driver: Any = self._open().connection.driver_connection
+        return driver.execute(statement).fetchall()
+
+    def _insist(self, pragma: str) -> None:
+        """For the statements that give way to another connection at once, and do not wait."""
+        deadline = time.monotonic() + self._timeout
+        while True:
+            try:
+                # A checkpoint reports that it was blocked in its result.
+                if self._run(pragma)[0][0] != 1:
+                    return
+            except sqlite3.OperationalError as error:
+                if _code(error) != "SQLITE_BUSY":
+                    raise
+            if time.monotonic() > deadline:
+                raise StoreError(f"Cannot use {self.name}: it is locked. {_ADVICE['SQLITE_BUSY']}")
+            time.sleep(0.02)
+
+    @contextmanager
+    def _begun(self, write: bool) -> Iterator[Connection]:
+        with self._lock:
+            if self._busy:
+                raise StoreError(f"Cannot use {self.name} from a function that it is running.")
+            connection = self._open()
+            if write and self.is_replaced():
+                # SQLite would go on writing to the file that has no name any more.
+                self.close()
+                raise StoreError(f"{self.name} was deleted or replaced while it was open.")
+            try:
+                self._busy = True
+                self._run("BEGIN IMMEDIATE" if write else "BEGIN")
+                connection.begin()
+                yield connection
+            finally:
+                self._busy = False
+                # SQLAlchemy does not roll back after a failed commit.
+                connection.connection.rollback()
+
+    def _advice(self, cause: BaseException) -> str:
+        return _ADVICE.get(_code(cause), "")
+
+    def _is_ready(self, connection: Connection) -> bool:
+        ready = super()._is_ready(connection)
+        if not ready and inspect(connection).get_table_names():
+            raise StoreError(
+                f"{self.name} is another program's database. Give ctxmode a file of its own."
+            )
+        return ready
+
+    def _lock_schema(self, connection: Connection) -> None:
+        """A writing transaction already holds the whole file."""
+
+    def close(self) -> None:
+        with self._lock:
+            if self._path and self._connection is not None:
+                self._connection.close()
+                self._connection = None
+
+    def __del__(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+
+    def purge(self) -> None:
+        try:
+            with self._lock, self._explained():
+                self._insist("PRAGMA wal_checkpoint(TRUNCATE)")
+        except StoreError as error:
+            raise StoreError(
+                f"It is deleted, but its bytes are still on disk; repeat the call. {error}"
+            ) from None
+
+    def before_fork(self) -> None:
+        # A child that inherits an open file believes it holds locks that it does not.
+        self._lock.acquire()
+        if not self._busy:
+            self.close()
+
+    def after_fork(self, child: bool) -> None:
+        self._lock.release()
+
+    def _current_inode(self) -> int | None:
+        try:
+            return os.stat(self._path).st_ino if self._path else None
+        except OSError:
+            return None
+
+    def is_replaced(self) -> bool:
+        return self._connection is None or self._current_inode() != self._inode
+
+
+def _code(error: BaseException) -> str:
+    """SQLITE_IOERR for SQLITE_IOERR_WRITE."""
+    return "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+
+
+def _keep_connection(context: ExceptionContext) -> None:
+    # SQLAlchemy drops a connection on Ctrl-C, and an in-memory database would go with it.
+    context.is_disconnect = False
