@@ -5,10 +5,10 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-import ctxmode
 from ctxmode.evaluation.baselines import PlainLog
 from ctxmode.messages import Message
 from ctxmode.policy import Policy
+from ctxmode.session import Session
 
 Ask = Callable[[str], list[Message]]
 """From a question to its prompt."""
@@ -30,7 +30,7 @@ def policy_contender(
 
     @contextmanager
     def load(messages: Sequence[Message]) -> Iterator[Ask]:
-        with ctxmode.Session("evaluation", policy=policy, llm=llm, embedder=embedder) as session:
+        with Session("evaluation", policy=policy, llm=llm, embedder=embedder) as session:
             session.add(list(messages))
             yield lambda question: session.assemble(question).messages
 

@@ -2,8 +2,9 @@
 
 from ctxmode.recall.index import Index, IndexRow
 from ctxmode.recall.passages import encode, is_current, passage_texts
+from ctxmode.recall.picking import Candidate
 from ctxmode.recall.query import Query
-from ctxmode.recall.ranking import Candidate, Ranking, hits, rank, search
+from ctxmode.recall.ranking import Ranking, hits, rank, search
 from ctxmode.recall.similarity import intent_of, relevance, select_examples
 from ctxmode.recall.vectors import pack_vectors
 

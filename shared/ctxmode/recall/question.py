@@ -28,7 +28,7 @@ class Stance(IntEnum):
     CHAT = 0
     """It tells something, or asks after the listener."""
     REQUEST = 1
-    """It wants help, which is better for knowing the asker."""
+    """It wants help or follows up, and the past is only background."""
     QUESTION = 2
     """It wants a fact, which may or may not be in the log."""
     PAST = 3
@@ -61,14 +61,19 @@ def read(query: Query, names: Collection[str], last_day: int, signals: Signals) 
         for key in weights.keys() & map(code, keywords(name)):
             weights[key] *= signals.aside * (name in speakers)
     stance = _stance(parts, speakers)
+    # "Is it open today?" is about what was just said, unless it names someone of its own.
+    leans = stance > Stance.CHAT and not speakers and _leans(query.text, text)
+    if leans and stance == Stance.QUESTION:
+        stance = Stance.REQUEST
     times = _periods(text, query.now, last_day) if stance >= Stance.QUESTION else []
     for key in weights.keys() & {code(word) for time in times for word in keywords(time.words)}:
         weights[key] *= signals.aside
-    if query.previous and parts and _is_follow_up(text, words):
-        weights = _weigh(_subject(_gist(query.previous)), signals.previous, signals) | weights
+    if leans and _is_thin(text, words):
+        before = _weigh(_subject(_gist(query.previous)), signals.previous, signals)
+        weights = before | weights
     weights = {key: weight for key, weight in weights.items() if weight}
     if stance < Stance.QUESTION:
-        return Question(weights, stance, [], USER if stance == Stance.REQUEST else None, [], 0)
+        return Question(weights, stance, [], USER if has_cue("advice", text) else None, [], 0)
     return Question(
         weights=weights,
         stance=stance,
@@ -124,10 +129,13 @@ def _weigh(words: list[str], weight: float, signals: Signals) -> dict[int, float
     return {code(word): weight * (signals.character if is_character(word) else 1) for word in words}
 
 
-def _is_follow_up(text: str, words: list[str]) -> bool:
+def _leans(written: str, text: str) -> bool:
+    return has_cue("leans", text) and not has_cue("naming", written[:_READ_CHARS])
+
+
+def _is_thin(text: str, words: list[str]) -> bool:
     size = sum(not is_character(word) for word in words)
-    most = _FOLLOW_UP_TERMS * (1 if text.isascii() else 2)
-    return size <= most and has_cue("follow_up", text) and has_cue("asks", text)
+    return size <= _FOLLOW_UP_TERMS * (1 if text.isascii() else 2)
 
 
 def _stance(parts: list[str], speakers: list[str]) -> Stance:

@@ -8,7 +8,7 @@ class Signals:
     """Zero turns a signal off.
 
     The first four scale a keyword. The others are added up, to the logarithm of the
-    odds that a message is wanted. A match counts as its share of the best match in the log.
+    odds that a message is wanted. A match counts as its share of the best match outside the prompt.
     """
 
     character: float = 0.4

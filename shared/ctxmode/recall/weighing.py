@@ -11,7 +11,7 @@ from ctxmode.recall.index import DAY, INTENT, KIND, LENGTH, NAME, NOVEL, ROLE, S
 from ctxmode.recall.leads import dated, linked, on_days, spoken_by
 from ctxmode.recall.matching import NO_SCORES, Matches, Scores
 from ctxmode.recall.question import Question, Stance
-from ctxmode.recall.shelves import ROW, SHIFT, Shelf, by_shelf, in_task, message_rows
+from ctxmode.recall.shelves import ROW, SHIFT, Shelf, by_shelf, in_task, message_rows, not_in_prompt
 from ctxmode.recall.signals import Signals
 
 _REACH = 4
@@ -32,6 +32,8 @@ class Evidence:
     question: Question
     matches: Matches
     close: Scores
+    contrast: float
+    """How far the closest vector stands out."""
     intent: str | None
 
 
@@ -76,10 +78,10 @@ def weigh(evidence: Evidence, seeds: int, signals: Signals) -> Weighed | None:
     if not len(messages):
         return None
     rows, line = message_rows(shelves, messages), _Line(messages)
-    scale = matched.message_scores.max(initial=_WEAK_MATCH)
-    own = matched.of_messages(messages) / scale
+    own = matched.of_messages(messages)
+    scale = own[not_in_prompt(shelves, messages)].max(initial=_WEAK_MATCH)
     shared = _exchange(evidence.matches, messages, line, signals.neighbours)
-    odds = signals.match * own + signals.exchange / scale * shared
+    odds = signals.match / scale * own + signals.exchange / scale * shared
     odds += signals.link * links.of_messages(messages)
     covered = shared / max(evidence.matches.asked, 1e-9)
     if len(evidence.close.messages):

@@ -1,0 +1,39 @@
+"""How much of a prompt's free room the past deserves on this turn."""
+
+from ctxmode.recall.index import DAY
+from ctxmode.recall.leads import on_days
+from ctxmode.recall.question import Stance
+from ctxmode.recall.shelves import not_in_prompt
+from ctxmode.recall.weighing import Evidence, Weighed
+
+PASSING, BACKGROUND, CLEAR = 0.15, 0.3, 1.0
+"""Only the last displaces history, and with it the provider's cache."""
+
+_CHAT_THRESHOLD = 3
+"""Chat was not asking for anything, so it needs about this many times the policy's threshold."""
+_NAMED = 0.5
+"""The relevance of what a named speaker said, or of what was said on a named day."""
+_ANSWERED = 0.3
+_LEAD = 1.25
+
+
+def demand_of(evidence: Evidence, weighed: Weighed, threshold: float) -> float:
+    """0 if nothing outside the prompt is as relevant as `threshold`."""
+    question, stance = evidence.question, evidence.question.stance
+    hidden = not_in_prompt(evidence.shelves, weighed.messages)
+    if not hidden.any():
+        return 0.0
+    relevance = max(float(weighed.covered[hidden].max()), evidence.contrast)
+    on_the_day = question.days and on_days(question.days, weighed.rows[hidden, DAY]).any()
+    if question.speakers or on_the_day:
+        relevance = max(relevance, _NAMED)
+    if stance == Stance.CHAT:
+        threshold = 1 - (1 - threshold) ** _CHAT_THRESHOLD
+    if relevance < threshold:
+        return 0.0
+    if stance == Stance.PAST:
+        return CLEAR
+    # On the subject of the recent turns, older ones can only add a little.
+    if stance == Stance.CHAT or relevance < weighed.covered[~hidden].max(initial=0) * _LEAD:
+        return PASSING
+    return CLEAR if stance == Stance.QUESTION and relevance >= _ANSWERED else BACKGROUND
