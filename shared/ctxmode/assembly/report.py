@@ -3,9 +3,12 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from ctxmode.assembly.rendering import Rows, html_table, one_line, text_table
 from ctxmode.messages import Message
 
 Action = Literal["left out", "folded", "clipped", "repaired", "summarised", "fallback"]
+
+_ALIKE_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -33,9 +36,9 @@ def note_on_range(start: int, end: int, action: Action, reason: str, setting: st
     return Note(action, subject, reason, start, end, setting)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Report:
-    """What went into a prompt, what stayed out, and why."""
+    """What went into a prompt, what stayed out, and why. Print it to see it as a table."""
 
     mode: str
     tokens: int
@@ -76,14 +79,54 @@ class Report:
     def from_dict(cls, data: dict[str, Any]) -> "Report":
         return replace(cls(**data), notes=[Note(**note) for note in data["notes"]])
 
+    def __repr__(self) -> str:
+        return f"<Report: {self.tokens:,} of {self.budget:,} tokens, {len(self.notes)} notes>"
 
-@dataclass(frozen=True)
+    def __str__(self) -> str:
+        notes = [text_table(self._note_rows())] if self.notes else []
+        return "\n\n".join([self._headline(), text_table(self._section_rows(), (1, 2)), *notes])
+
+    def _repr_html_(self) -> str:
+        notes = html_table(self._note_rows()) if self.notes else ""
+        return f"<p>{self._headline()}</p>{html_table(self._section_rows(), (1, 2))}{notes}"
+
+    def _headline(self) -> str:
+        said = [f"{self.tokens:,} of {self.budget:,} tokens in {self.mode} mode."]
+        said.append(f"The whole log has {self.history_tokens:,}.")
+        if self.reused_tokens:
+            said.append(f"{self.reused_tokens:,} repeat the start of the last prompt.")
+        if self.reserved:
+            said.append(f"{self.reserved:,} are kept free for the caller.")
+        if self.corrected:
+            said.append(f"{self.corrected:,} are held back for the provider's count.")
+        if self.compacted:
+            said.append("The history was compacted.")
+        return " ".join(said)
+
+    def _section_rows(self) -> Rows:
+        parts = [*self.sections.items(), ("total", self.tokens)]
+        rows = [(name, f"{size:,}", f"{size / self.budget:.0%}") for name, size in parts]
+        return [("section", "tokens", "of budget"), *rows]
+
+    def _note_rows(self) -> Rows:
+        alike: dict[tuple[str, str, str], list[str]] = {}
+        for note in self.notes:
+            alike.setdefault((note.action, note.reason, note.setting), []).append(note.subject)
+        rows = [("action", "what", "setting", "why")]
+        for (action, reason, setting), subjects in alike.items():
+            if len(subjects) > _ALIKE_SHOWN + 1:
+                subjects[_ALIKE_SHOWN:] = [f"{len(subjects) - _ALIKE_SHOWN} more notes like these"]
+            rows += [(action, one_line(subject, 48), setting, reason) for subject in subjects]
+        return rows
+
+
+@dataclass(frozen=True, repr=False)
 class Prompt:
     """Messages that are ready to send."""
 
     messages: list[Message]
     report: Report
-    sources: list[Message | None] = field(repr=False)
+    sources: list[Message | None]
     """For each message, the one in the log that it was made from. Read them; do not change them."""
     stable: int
     """How many leading messages the next turn is expected to repeat."""
@@ -95,3 +138,6 @@ class Prompt:
     @property
     def budget(self) -> int:
         return self.report.budget
+
+    def __repr__(self) -> str:
+        return f"<Prompt: {len(self.messages)} messages, {self.tokens:,} of {self.budget:,} tokens>"

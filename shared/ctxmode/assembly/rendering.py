@@ -1,0 +1,57 @@
+"""Showing text and tables to a person, in a terminal or a notebook, without a library."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
+from html import escape
+
+Rows = Sequence[Sequence[str]]
+
+UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+"""What a terminal would obey, what reorders the text around it, and what UTF-8 cannot encode."""
+
+
+def printable(text: str) -> str:
+    """The text with each unprintable character spelt out, as in a Python string."""
+    return UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, most: int = 160) -> str:
+    line = " ".join(text[: 8 * most].split())
+    return printable(line if len(line) <= most else f"{line[: most - 1]}…")
+
+
+def _width(text: str) -> int:
+    wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
+    return len(text) + wide - sum(unicodedata.combining(letter) > 0 for letter in text)
+
+
+def text_table(rows: Rows, numbers: Collection[int] = ()) -> str:
+    """Aligned columns. Those in `numbers` are aligned to the right."""
+    cells = [[printable(" ".join(cell.split())) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+
+    def padded(column: int, cell: str) -> str:
+        gap = " " * (widths[column] - _width(cell))
+        return gap + cell if column in numbers else cell + gap
+
+    return "\n".join("  ".join(map(padded, range(len(row)), row)).rstrip() for row in cells)
+
+
+def html_table(rows: Rows, numbers: Collection[int] = ()) -> str:
+    """The first row is the heading."""
+
+    def line(tag: str, row: Sequence[str]) -> str:
+        sides = ("right" if column in numbers else "left" for column in range(len(row)))
+        cells = (
+            f'<{tag} style="text-align:{side}">{escape(printable(cell))}</{tag}>'
+            for side, cell in zip(sides, row, strict=True)
+        )
+        return f"<tr>{''.join(cells)}</tr>"
+
+    body = "".join(line("td", row) for row in rows[1:])
+    # The classes keep a notebook from reading "$5 or $6" as mathematics.
+    return (
+        '<table class="tex2jax_ignore mathjax_ignore">'
+        f"<thead>{line('th', rows[0])}</thead><tbody>{body}</tbody></table>"
+    )
