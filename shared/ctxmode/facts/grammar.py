@@ -74,7 +74,7 @@ class Grammar:
         """The sentence in lower case, with its clauses marked and its contractions spelled out."""
         text = unicodedata.normalize("NFKC", sentence).lower().replace("’", "'")
         if self.language != "en":
-            return f"¶{_CHINESE_BREAK.sub('¶', _CHINESE_NOISE.sub('', text))}¶"
+            return f"¶{_CHINESE_BREAK.sub('¶', _CHINESE_NOISE.sub('', text)).strip('¶')}¶"
         odd = self.data["spellings"]
         words = [
             w if w.isalnum() and w not in odd else self._spell(w) for w in _TOKEN.findall(text)

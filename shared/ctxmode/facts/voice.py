@@ -57,7 +57,7 @@ def _hide_quotation(match: re.Match[str]) -> str:
 
 def _without_introduced(text: str, own: str) -> str:
     """Blank what follows "here is the email:", to a closing ruler or the end of the message."""
-    at = 0
+    parts, kept, at = [], 0, 0
     while intro := _intro().search(own, at):
         at = intro.end()
         body = text[at : at + 200].lstrip()
@@ -65,6 +65,6 @@ def _without_introduced(text: str, own: str) -> str:
             continue
         ruler = _RULER.search(own, at + len(text[at : at + 200]) - len(body) + 1)
         end = ruler.end() if ruler else len(own)
-        own = own[:at] + "\n" * (end - at) + own[end:]
-        at = end
-    return own
+        parts += [own[kept:at], "\n" * (end - at)]
+        kept = at = end
+    return "".join(parts) + own[kept:]
