@@ -7,8 +7,29 @@ from ctxmode import Policy, Session
 from ctxmode.messages import text_of
 from tests.support.prompts import assert_valid, independent_count
 
-_THINGS = "river garden engine market window harbour violin ladder meadow tunnel castle".split()
-_DOINGS = "passed painted measured visited sketched repaired photographed described".split()
+_THINGS = [
+    "river",
+    "garden",
+    "engine",
+    "market",
+    "window",
+    "harbour",
+    "violin",
+    "ladder",
+    "meadow",
+    "tunnel",
+    "castle",
+]
+_DOINGS = [
+    "passed",
+    "painted",
+    "measured",
+    "visited",
+    "sketched",
+    "repaired",
+    "photographed",
+    "described",
+]
 
 
 def user(content, **more):
