@@ -126,7 +126,7 @@ class Database(ABC):
 
     @abstractmethod
     def purge(self) -> None:
-        """Drop the copies of deleted rows that the database still holds, where we can."""
+        """Drop the copies of deleted rows that the database still holds, where we can. Slow."""
 
     @abstractmethod
     def before_fork(self) -> None: ...

@@ -118,10 +118,14 @@ def take(db: Connection, name: str) -> Head:
     return head
 
 
-def lock_family(db: Connection, name: str) -> list[Head]:
-    """Lock the session and its user's others, oldest first so that no two lockers deadlock."""
-    owner = db.scalar(select(sessions.c.owner).where(sessions.c.name == name))
-    which = sessions.c.name == name if owner is None else sessions.c.owner == owner
+def lock_family(db: Connection, name: str, user: str | None = None) -> list[Head]:
+    """Lock the session and its user's others, oldest first so that no two lockers deadlock.
+
+    `user` stands in where the session has none, or has not been written yet.
+    """
+    which = sessions.c.name == name
+    if owner := db.scalar(select(sessions.c.owner).where(which)) or user:
+        which |= sessions.c.owner == owner
     query = _HEADS.where(which).order_by(sessions.c.id).with_for_update(of=sessions)
     return [_head(row) for row in db.execute(query).all()]
 

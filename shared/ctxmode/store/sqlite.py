@@ -150,12 +150,16 @@ class SQLite(Database):
             self._connection.close()
 
     def purge(self) -> None:
+        if self._path is None:
+            return
         try:
             with self._lock, self._explained():
+                # secure_delete misses the copies left behind when rows move between pages.
+                self._run("VACUUM")
                 self._insist("PRAGMA wal_checkpoint(TRUNCATE)")
         except StoreError as error:
             raise StoreError(
-                f"It is deleted, but its bytes are still on disk; repeat the call. {error}"
+                f"It is deleted, but may still be in the file until forget is run again. {error}"
             ) from None
 
     def before_fork(self) -> None:

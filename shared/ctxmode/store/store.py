@@ -102,10 +102,16 @@ class Store:
         if (session is None) == (user is None):
             raise InputError("forget takes either session= or user=.")
         if session is not None:
-            name = check_name("session", session)
-            return self._delete([name], lambda head: head.name == name)
-        names = [info.id for info in self.sessions(user)]
-        return self._delete(names, lambda head: head.owner == user)
+            deleted = self._clear(check_name("session", session))
+        else:
+            names = [info.id for info in self.sessions(user)]
+            deleted = self._delete(names, lambda head: head.owner == user)
+        self._database.purge()
+        return deleted
+
+    def _clear(self, name: str) -> int:
+        """Without the purge, whose cost grows with the whole store."""
+        return self._delete([name], lambda head: head.name == name)
 
     def prune(self, older_than: timedelta) -> int:
         """Delete the sessions last written longer ago than this. Returns how many went."""
@@ -116,7 +122,9 @@ class Store:
         def is_old(session: Head | SessionInfo) -> bool:
             return present - moment(session.updated) > older_than
 
-        return self._delete([info.id for info in self.sessions() if is_old(info)], is_old)
+        if deleted := self._delete([info.id for info in self.sessions() if is_old(info)], is_old):
+            self._database.purge()
+        return deleted
 
     def _delete(self, names: list[str], doomed: Callable[[Head], bool]) -> int:
         """Delete the doomed among these sessions and their users' others, a user at a time."""
@@ -128,7 +136,6 @@ class Store:
                     for head in family:
                         (heads.delete if doomed(head) else heads.save_without_reports)(db, head)
             deleted += len(gone)
-        self._database.purge()
         return deleted
 
     def copy_to(self, target: "Store | Location") -> int:

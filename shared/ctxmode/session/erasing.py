@@ -1,0 +1,164 @@
+"""Taking a text out of a message, and leaving a message that a provider still accepts."""
+
+import json
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+from typing import Any
+
+from ctxmode.messages import REASONING_BLOCKS, REASONING_KEYS, Message, check_json, role_of
+from ctxmode.tokens import is_media
+
+GONE = "[forgotten]"
+
+_ENVELOPE = frozenset({"role", "id", "tool_call_id", "created_at"})
+_FRAMING = frozenset(
+    {"type", "id", "tool_use_id", "tool_call_id", "call_id", "name", "index", "cache_control"}
+    | {"signature", "encrypted_content", "source_type", "format", "detail"}
+    | {"mime_type", "media_type", "mimeType"}
+)
+_PAYLOADS = frozenset({"data", "base64", "file_data"})
+_ADDRESSES = frozenset({"url", "image_url", "file_url", "audio_url", "video_url", "file_id"})
+_ARGUMENTS = frozenset({"arguments", "input", "args"})
+_PARTS = frozenset({"content", "tool_calls", "function_call", "audio", *REASONING_KEYS})
+_INLINE = re.compile(r"data:[^,]{0,200};base64,")
+_WORD = re.compile(r"\S+")
+
+
+def _lower(text: str) -> str:
+    """Lower case, with every character still in its place."""
+    return text.replace("İ", "i").lower().replace("ς", "σ")
+
+
+def _flat(text: str) -> str:
+    return " ".join(_lower(text).split())
+
+
+def _is_word(letters: str) -> bool:
+    return letters.isascii() and letters.isalnum()
+
+
+class Eraser:
+    """Finds any of some texts, in any case and spacing, also as JSON spells them."""
+
+    def __init__(self, texts: Iterable[str], *, whole_words: bool = False) -> None:
+        plain = {text.strip() for text in texts} - {""}
+        spelt = {
+            json.dumps(text, ensure_ascii=flag)[1:-1] for text in plain for flag in (True, False)
+        }
+        self._needles = {_flat(text) for text in plain | spelt}
+        self._whole_words = whole_words
+
+    def _occurrences(self, flat: str) -> Iterator[tuple[int, int]]:
+        # Not a regular expression, whose time is the product of the two lengths at worst.
+        for needle in self._needles:
+            end = 0
+            while (start := flat.find(needle, end)) >= 0:
+                end = start + len(needle)
+                edges = (flat[max(start - 1, 0) : start + 1], flat[end - 1 : end + 1])
+                if not (self._whole_words and any(len(e) == 2 and _is_word(e) for e in edges)):
+                    yield start, end
+
+    def finds(self, text: str) -> bool:
+        return any(any(self._occurrences(_flat(piece))) for piece in text.split(GONE))
+
+    def text(self, text: str) -> str:
+        return GONE.join(map(self._piece, text.split(GONE)))
+
+    def _piece(self, text: str) -> str:
+        if not (found := sorted(self._occurrences(_flat(text)))):
+            return text
+        words = [word.span() for word in _WORD.finditer(text)]
+        flat_starts = list(accumulate((end - start + 1 for start, end in words), initial=0))
+
+        def place(at: int) -> int:
+            word = bisect_right(flat_starts, at) - 1
+            return words[word][0] + at - flat_starts[word]
+
+        kept, reached = [], 0
+        for start, end in found:
+            if place(start) >= reached:
+                kept.append(text[reached : place(start)])
+            reached = max(reached, place(end))
+        return GONE.join([*kept, text[reached:]])
+
+    def message(self, message: Message) -> Message:
+        erased: Message = {}
+        for key, value in message.items():
+            if key in _ENVELOPE or (key == "name" and role_of(message) == "tool"):
+                erased[key] = value
+            elif key in _PARTS:
+                erased[key] = self._part(value)
+            elif key != "name" or not self.finds(value or ""):
+                # Providers restrict the letters of a name, so that one goes whole.
+                erased[key] = self._data(value)
+        return erased
+
+    def _part(self, part: Any) -> Any:
+        """Content, a block or a call: the keys, and some of the values, are the provider's."""
+        if isinstance(part, list):
+            return [new for item in part for new in self._block(item)]
+        if not isinstance(part, dict):
+            return self._data(part) if isinstance(part, str) else part
+        is_text = "text" in (part.get("type"), part.get("source_type"))
+        erased = dict(part)
+        for key, value in part.items():
+            if key in _ARGUMENTS:
+                erased[key] = self._arguments(value)
+            elif key in _PAYLOADS and not isinstance(value, str):
+                erased[key] = self._data(value)
+            elif key not in _FRAMING and (is_text or key not in _PAYLOADS):
+                erased[key] = self._part(value)
+        return erased
+
+    def _block(self, block: Any) -> list[Any]:
+        erased = self._part(block)
+        if erased == block or not isinstance(block, dict):
+            return [erased]
+        if str(block.get("type")) in REASONING_BLOCKS or "signature" in block:
+            return []  # Its signature would no longer hold.
+        if is_media(block) and [*_addresses(erased)] != [*_addresses(block)]:
+            return [{"type": "text", "text": GONE}]
+        return [erased]
+
+    def _arguments(self, arguments: Any) -> Any:
+        if not isinstance(arguments, str):
+            return self._data(arguments)
+        erased = self._data(arguments)
+        return "{}" if _parsed(erased) is None and _parsed(arguments) is not None else erased
+
+    def _data(self, value: Any) -> Any:
+        """The application's own values, where a key or a number can be the text too."""
+        if isinstance(value, dict):
+            return {self.text(key): self._data(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._data(item) for item in value]
+        if not isinstance(value, str):
+            is_number = type(value) in (int, float)
+            return self.text(str(value)) if is_number and self.finds(str(value)) else value
+        if _INLINE.match(value):
+            return value
+        if (parsed := _parsed(value)) is not None and (erased := self._data(parsed)) != parsed:
+            value = json.dumps(erased, ensure_ascii=False)
+        return self.text(value)
+
+
+def _parsed(text: str) -> Any:
+    """The object or list that a text spells, unless it is too deep to walk."""
+    if not text.lstrip().startswith(("{", "[")):
+        return None
+    try:
+        check_json(parsed := json.loads(text), "The text")
+    except (ValueError, RecursionError):
+        return None
+    return parsed
+
+
+def _addresses(block: dict[str, Any]) -> Iterator[Any]:
+    """Where a provider would fetch a block's media from."""
+    for key, value in block.items():
+        if isinstance(value, dict):
+            yield from _addresses(value)
+        elif key in _ADDRESSES:
+            yield value
