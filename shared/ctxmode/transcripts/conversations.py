@@ -44,7 +44,11 @@ def read_transcripts(path: str | os.PathLike[str]) -> list[Transcript]:
 
     Raises `InputError`, naming the line and the cause, unless the whole file can be read.
     """
-    parts = [_Part(document.value, document) for document in read_documents(Path(path))]
+    return transcripts_in(read_documents(Path(path)), Path(path))
+
+
+def transcripts_in(documents: list[Document], path: Path) -> list[Transcript]:
+    parts = [_Part(document.value, document) for document in documents]
     if len(parts) == 1 and isinstance(parts[0].value, list):
         parts = parts[0].items()
     if parts and _is_message(parts[0]):
@@ -84,6 +88,11 @@ def _conversations(part: _Part) -> Iterator[Transcript]:
         yield Transcript(None, _messages(part.items()))
     elif not isinstance(record, dict):
         raise part.error(f"expected a message or a conversation, but found {record!r:.40}.")
+    elif record.get("format") == "ctxmode.snapshot":
+        raise part.error(
+            "this is a snapshot, not a transcript. `ctxmode import` restores it, and "
+            "`ctxmode export --transcript` writes its messages."
+        )
     elif keys := _message_lists(record):
         if len(keys) > 1:
             raise part.error(f'both "{keys[0]}" and "{keys[1]}" hold messages. Keep one.')

@@ -72,8 +72,8 @@ def _syntax_problem(path: Path, start: int, error: json.JSONDecodeError) -> str:
     within = f", in the value that starts on line {first_line}" if first_line < error.lineno else ""
     return (
         f"{path}, line {error.lineno}: not valid JSON at column {error.colno}, {found!r}{within} "
-        f"({error.msg.removesuffix(' at')}). A transcript is JSON or JSON Lines, without comments, "
-        "trailing commas or Markdown fences."
+        f"({error.msg.removesuffix(' at')}). The file must be JSON or JSON Lines, without "
+        "comments, trailing commas or Markdown fences."
     )
 
 

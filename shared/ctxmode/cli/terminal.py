@@ -1,0 +1,49 @@
+"""Everything the commands print. Whatever a conversation holds, it is shown and never obeyed."""
+
+import json
+import sys
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+
+import click
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from ctxmode.assembly.rendering import UNPRINTABLE, Rows, printable, text_table
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def say(text: str = "", *, aside: bool = False) -> None:
+    """What is said `aside` goes to standard error, and so not down a pipe."""
+    click.echo(printable(text), err=aside)
+
+
+def table(rows: Rows, numbers: Collection[int] = ()) -> None:
+    heading, _, body = text_table(rows, numbers).partition("\n")
+    click.secho(heading, bold=True)
+    click.echo(body)
+
+
+def show_json(data: object) -> None:
+    text = json.dumps(data, ensure_ascii=False, indent=2)
+    # As bytes, because JSON is UTF-8 whatever the console's encoding.
+    click.echo(UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode())
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+@contextmanager
+def progress(doing: str, total: int) -> Iterator[Callable[[], None]]:
+    """A bar on standard error, if that is a terminal. Call what it yields after each step."""
+    with Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        disable=not sys.stderr.isatty(),
+    ) as bar:
+        task = bar.add_task(doing, total=total)
+        yield lambda: bar.advance(task)

@@ -1,0 +1,196 @@
+// Tokens by section over the prompts, with strips for the full history and for prefix reuse.
+
+const SECTION_ORDER = [
+  "system", "tools", "state protocol", "rules", "summaries", "history", "excerpts",
+  "references", "examples", "facts", "question", "tool loop", "framing",
+];
+const LEFT = 78;
+const MAIN = { top: 10, bottom: 190 };
+const FULL = { top: 210, bottom: 236 };
+const REUSE = { top: 246, bottom: 272 };
+const HEIGHT = 292;
+const NARROWEST_BAR = 3;
+
+const largest = (items, size) => items.reduce((most, item) => Math.max(most, size(item)), 0);
+const sum = (items, size) => items.reduce((total, item) => total + size(item), 0);
+
+// A round step that divides `span` into at most `parts`.
+function roundStep(span, parts) {
+  const power = 10 ** Math.floor(Math.log10(Math.max(span / parts, 1)));
+  return [1, 2, 5, 10].map((times) => times * power).find((step) => span / step <= parts);
+}
+
+class Chart {
+  constructor(figures, onPick) {
+    this.figures = figures;
+    this.onPick = onPick;
+    this.picked = figures.length - 1;
+    const used = new Set(figures.flatMap((figure) => Object.keys(figure.sections)));
+    this.sections = [...new Set([...SECTION_ORDER.filter((name) => used.has(name)), ...used])];
+    const marks = { budget: "budget", full: "full history", compaction: "compaction" };
+    byId("legend").append(
+      ...this.sections.map((name) => element("li", {}, sectionKey(name))),
+      ...Object.entries(marks).map(([mark, name]) => element("li", { class: `key ${mark}` }, name)),
+    );
+    byId("unzoom").addEventListener("click", () => this.zoom(0, figures.length));
+    addEventListener("resize", () => this.draw());
+    this.zoom(0, figures.length);
+  }
+
+  zoom(start, end) {
+    [this.start, this.end] = [start, end];
+    byId("unzoom").hidden = end - start === this.figures.length;
+    this.draw();
+  }
+
+  x(index) {
+    return LEFT + ((index - this.start) * (this.width - LEFT)) / (this.end - this.start);
+  }
+
+  // Where there are more prompts than bars, a bar is the largest of its prompts: none is hidden
+  // above it, and it is a prompt that was really sent.
+  makeBars() {
+    const each = Math.ceil(((this.end - this.start) * NARROWEST_BAR) / (this.width - LEFT));
+    const bars = [];
+    for (let start = this.start; start < this.end; start += each) {
+      const end = Math.min(start + each, this.end);
+      const group = this.figures.slice(start, end);
+      const most = largest(group, (figure) => figure.tokens);
+      const index = start + group.findIndex((figure) => figure.tokens === most);
+      const [left, right] = [this.x(start), this.x(end)];
+      bars.push({ start, end, group, index, figure: this.figures[index], left, right });
+    }
+    return bars;
+  }
+
+  draw() {
+    this.width = Math.max(byId("chart").clientWidth, 2 * LEFT);
+    this.bars = this.makeBars();
+    const top = 1.08 * largest(this.bars, (bar) => Math.max(bar.figure.budget, bar.figure.tokens));
+    const y = (tokens) => MAIN.bottom - (tokens / top) * (MAIN.bottom - MAIN.top);
+    const area = { y: MAIN.top, height: REUSE.bottom - MAIN.top };
+    this.marker = shape("rect", { class: "picked", ...area });
+    this.dragged = shape("rect", { class: "dragged", ...area, width: 0 });
+    const label = "Tokens by section in each prompt";
+    const svg = shape(
+      "svg", { width: this.width, height: HEIGHT, role: "img", "aria-label": label },
+      this.axes(top, y), this.stacks(y), this.lines(top, y), this.strips(),
+      this.marker, this.dragged,
+    );
+    this.listen(svg);
+    byId("chart").replaceChildren(svg);
+    this.mark(this.picked);
+  }
+
+  label(text, y) {
+    return shape("text", { x: LEFT - 8, y: y + 4, "text-anchor": "end" }, text);
+  }
+
+  axes(top, y) {
+    const nodes = [];
+    for (let tokens = 0; tokens <= top; tokens += roundStep(top, 5)) {
+      const line = shape("path", { class: "grid", d: `M${LEFT},${y(tokens)}H${this.width}` });
+      nodes.push(line, this.label(count(tokens), y(tokens)));
+    }
+    const step = roundStep(this.end - this.start, Math.max(2, this.width / 90));
+    for (let index = this.start; index < this.end; index++) {
+      const [number, x] = [this.figures[index].number, this.x(index + 0.5)];
+      if (number % step === 0 && x < this.width - 18) {
+        nodes.push(shape("text", { x, y: HEIGHT - 4, "text-anchor": "middle" }, count(number)));
+      }
+    }
+    return [...nodes, this.label("prompt", HEIGHT - 8)];
+  }
+
+  boxes(attributes, edges) {
+    const box = (bar) => {
+      const [bottom, top] = edges(bar);
+      const gap = bar.right - bar.left > 6 ? 0.6 : 0;
+      return `M${bar.left + gap},${bottom}V${top}H${bar.right - gap}V${bottom}z`;
+    };
+    return shape("path", { ...attributes, d: this.bars.map(box).join("") });
+  }
+
+  stacks(y) {
+    return this.sections.map((name, order) =>
+      this.boxes({ "data-section": name }, ({ figure }) => {
+        const below = sum(this.sections.slice(0, order), (other) => figure.sections[other] ?? 0);
+        return [y(below), y(below + (figure.sections[name] ?? 0))];
+      }),
+    );
+  }
+
+  lines(top, y) {
+    const budget = this.bars.map(
+      (bar, order) => `${order ? "L" : "M"}${bar.left},${y(bar.figure.budget)}H${bar.right}`,
+    );
+    // The full history soon leaves this scale; its strip follows it from there.
+    const within = (bar) => bar && bar.figure.history_tokens <= top;
+    const full = this.bars.map((bar, order) => {
+      const joined = within(this.bars[order - 1]);
+      const point = `${(bar.left + bar.right) / 2},${y(Math.min(top, bar.figure.history_tokens))}`;
+      return joined ? `L${point}` : within(bar) ? `M${point}` : "";
+    });
+    const compactions = this.bars
+      .filter((bar) => bar.group.some((figure) => figure.compacted))
+      .map((bar) => `M${(bar.left + bar.right) / 2},${MAIN.bottom + 3}l4,7h-8z`);
+    return Object.entries({ budget, full, compaction: compactions }).map(([name, steps]) =>
+      shape("path", { class: name, d: steps.join("") }),
+    );
+  }
+
+  strips() {
+    const most = largest(this.bars, (bar) => bar.group.at(-1).history_tokens);
+    const strip = (band, name, scale, share) => [
+      this.boxes({ class: "strip" }, (bar) => [
+        band.bottom,
+        band.bottom - share(bar) * (band.bottom - band.top),
+      ]),
+      this.label(name, band.top + 6),
+      this.label(scale, band.top + 19),
+    ];
+    const reuse = ({ group }) => sum(group, (f) => f.reused_tokens) / sum(group, (f) => f.tokens);
+    const full = ({ group }) => group.at(-1).history_tokens / (most || 1);
+    return [
+      ...strip(FULL, "full history", `to ${count(most)}`, full),
+      ...strip(REUSE, "prefix reuse", "to 100%", reuse),
+    ];
+  }
+
+  mark(index) {
+    this.picked = index;
+    const bar = this.bars.find(({ start, end }) => start <= index && index < end);
+    filled(this.marker, { x: bar?.left ?? 0, width: bar ? bar.right - bar.left : 0 }, []);
+  }
+
+  listen(svg) {
+    let pressed = null;
+    const barAt = (event) => {
+      const x = event.clientX - svg.getBoundingClientRect().left;
+      return this.bars.find((bar) => x < bar.right) ?? this.bars.at(-1);
+    };
+    const between = (event) => [pressed, barAt(event)].sort((a, b) => a.start - b.start);
+    svg.addEventListener("pointerdown", (event) => {
+      pressed = barAt(event);
+      svg.setPointerCapture(event.pointerId);
+    });
+    svg.addEventListener("pointermove", (event) => {
+      const { figure, group } = barAt(event);
+      const among = group.length > 1 ? `, the largest of ${group.length}` : "";
+      byId("pointed").textContent = `Prompt ${count(figure.number)}${among}: ${headline(figure)}`;
+      if (!pressed) return;
+      const [first, last] = between(event);
+      filled(this.dragged, { x: first.left, width: last.right - first.left }, []);
+    });
+    svg.addEventListener("pointerup", (event) => {
+      if (!pressed) return;
+      const [first, last] = between(event);
+      pressed = null;
+      this.dragged.setAttribute("width", 0);
+      if (first !== last && last.right - first.left > 12) this.zoom(first.start, last.end);
+      else this.onPick(barAt(event).index);
+    });
+    svg.addEventListener("pointercancel", () => this.draw());
+    svg.addEventListener("pointerleave", () => byId("pointed").replaceChildren());
+  }
+}
