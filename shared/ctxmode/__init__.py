@@ -18,6 +18,7 @@ from ctxmode.policy import Policy
 from ctxmode.records import Fact, Hit, Reference, Summary
 from ctxmode.session import Session
 from ctxmode.session.events import Event
+from ctxmode.session.why import Explanation
 from ctxmode.store import Store
 
 __version__ = "0.1.0"
@@ -26,6 +27,7 @@ __all__ = [
     "BudgetError",
     "CtxModeError",
     "Event",
+    "Explanation",
     "Fact",
     "Handoff",
     "Hit",

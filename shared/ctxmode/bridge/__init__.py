@@ -1,6 +1,7 @@
 """What both framework adapters need beside `Session`. It is theirs, and not a public interface."""
 
 from ctxmode.bridge.documents import chosen_references, reference_room
+from ctxmode.bridge.hosting import awaits_reply, location_of, preview, set_aside, system_prompt
 from ctxmode.bridge.pool import Dialect, Lease, SessionPool
 from ctxmode.bridge.retrying import asent, sent
 from ctxmode.bridge.tools import MemoryTools, tool_description
@@ -12,9 +13,14 @@ __all__ = [
     "MemoryTools",
     "SessionPool",
     "asent",
+    "awaits_reply",
     "chosen_references",
+    "location_of",
+    "preview",
     "reference_room",
     "sent",
+    "set_aside",
+    "system_prompt",
     "tool_description",
     "twin",
 ]

@@ -96,6 +96,7 @@ class Desk:
         self.mishaps: deque[Note] = deque(maxlen=10)
         """What went wrong around a model, for the next report."""
         self.meaning: Meaning | None = None
+        self.intent: tuple[str, str | None] | None = None
         """Of the last question, which a tool loop asks again and again."""
         self._owner = user
         self._on_event = on_event

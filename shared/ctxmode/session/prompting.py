@@ -14,7 +14,7 @@ from ctxmode.errors import BudgetError, InputError
 from ctxmode.facts import state_request
 from ctxmode.messages import Message, check_json, checked, text_of
 from ctxmode.records import Entry
-from ctxmode.session import background, compacting, embedding, recalling, reporting, upkeep
+from ctxmode.session import background, compacting, embedding, recalling, reporting, upkeep, writing
 from ctxmode.session.calibration import limit_of
 from ctxmode.session.desk import Desk, Meaning
 from ctxmode.session.models import Allowance
@@ -66,16 +66,18 @@ class _Stages(dict[str, float]):
             self[name] = self.get(name, 0.0) + perf_counter() - start
 
 
-def assemble(desk: Desk, question: Message | None, request: Request) -> Prompt:
+def assemble(
+    desk: Desk, question: Message | None, request: Request, *, record: bool = True
+) -> Prompt:
     policy, stages = desk.policy, _Stages()
     allowance = Allowance(desk.models, 0 if policy.background else policy.model_calls)
     if policy.extract_facts:
         with stages.timing("extract"):
             upkeep.extract_facts(desk, allowance)
     meaning = None
-    if desk.models.embedder and (policy.recalls or policy.summarises):
+    if (desk.models.embedder or callable(policy.intents)) and (policy.recalls or policy.summarises):
         with stages.timing("embed"):
-            meaning = _meaning(desk, question, request)
+            meaning = _understood(desk, question, request)
 
     compacted, tries = False, _COMPACTIONS_TRIED
     while True:
@@ -91,6 +93,8 @@ def assemble(desk: Desk, question: Message | None, request: Request) -> Prompt:
                 upkeep.improve_summaries(desk, allowance)
     if policy.background and (compacted or meaning or policy.extract_facts):
         background.start(desk)
+    if not record:
+        return outcome.built.prompt
     with stages.timing("record"):
         prompt = reporting.recorded(desk, seen, outcome, compacted)
     for note in prompt.report.notes:
@@ -102,13 +106,22 @@ def assemble(desk: Desk, question: Message | None, request: Request) -> Prompt:
     return prompt
 
 
-def _meaning(desk: Desk, question: Message | None, request: Request) -> Meaning | None:
+def glance(desk: Desk, question: Message | None, request: Request) -> Prompt:
+    """A prompt that will not be sent: nothing is compacted or recorded, and no model is asked."""
+    _, outcome = _attempt(desk, question, request, None, compact=False)
+    assert isinstance(outcome, Outcome)
+    return outcome.built.prompt
+
+
+def _understood(desk: Desk, question: Message | None, request: Request) -> Meaning | None:
+    """Put the question to the application's models, while no transaction is open."""
     with desk.visit() as visit:
         scene = scene_of(desk, visit, question, request, desk.policy.budget)
         asked = text_of(scene.question.message) if scene.question else ""
         if not asked.strip() or not recalling.has_a_past(desk, scene):
             return None
-    meaning = embedding.meaning_of(desk, recalling.gist(asked))
+    writing.intent(desk, recalling.gist(asked))
+    meaning = embedding.meaning_of(desk, recalling.gist(asked)) if desk.models.embedder else None
     if meaning is None or desk.policy.background:
         return meaning
     return meaning if embedding.catch_up(desk, meaning) else None

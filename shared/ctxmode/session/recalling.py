@@ -110,6 +110,7 @@ def search(desk: Desk, text: str, k: int) -> list[Hit]:
         raise InputError(f"k must be a whole number that is not negative; got {k!r:.40}.")
     if not k or not text.strip():
         return []
+    writing.intent(desk, text)
     meaning = embedding.meaning_of(desk, text) if desk.models.embedder else None
     if meaning and not embedding.catch_up(desk, meaning):
         meaning = None

@@ -52,7 +52,7 @@ def scene_of(
     press = press_for(desk, visit, language, frame.start)
     history, current = _split(turns_of(window, press), asked, request, press, visit.head.length)
 
-    system = _logged_system(visit) if request.system is None else request.system
+    system = logged_system(visit) if request.system is None else request.system
     protocol = state_instruction(language) if policy.state_protocol else ""
     fixed = fixed_part(sendable(system), protocol, request, press, limit)
     if fixed.room <= 0:
@@ -131,7 +131,7 @@ def _split(
     return turns, Turn(length, length, filler, notes=(note,))
 
 
-def _logged_system(visit: Visit) -> str:
+def logged_system(visit: Visit) -> str:
     view, head = visit.view, visit.head
     if view.system_key != (key := (head.epoch, head.state.system)):
         found = [] if head.state.system is None else [head.state.system]

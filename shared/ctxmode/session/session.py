@@ -26,6 +26,7 @@ from ctxmode.session import (
     snapshot_format,
     snapshots,
     syncing,
+    why,
     writing,
 )
 from ctxmode.session.desk import Desk
@@ -33,6 +34,7 @@ from ctxmode.session.events import OnEvent
 from ctxmode.session.models import LLM, NER, Allowance, Embedder, Models
 from ctxmode.session.snapshots import SnapshotInfo
 from ctxmode.session.threads import twin
+from ctxmode.session.why import Explanation
 from ctxmode.store import Store, log, open_store, summaries
 from ctxmode.store.database import Location
 
@@ -131,6 +133,10 @@ class Session:
     def expand(self, start: int | Summary | Hit, end: int | None = None) -> list[Message]:
         """The messages behind a summary or a hit, at a position, or from one up to another."""
         return recalling.expand(self._desk, start, end, self.id)
+
+    def why(self, text: str) -> Explanation:
+        """What became of some words: stored or not, sent or cut, and the setting that decides."""
+        return why.why(self._desk, text)
 
     def summaries(self, *, all: bool = False) -> list[Summary]:
         """The current task's top summaries, oldest first; or those of all levels and tasks."""
@@ -252,7 +258,7 @@ class Session:
         """Delete the session from every table."""
         with self._desk.reading():
             pass  # Refuses another user's session.
-        self.store.forget(session=self.id)
+        self.store._clear(self.id)
 
     def flush(self) -> None:
         """Have the model do all its outstanding work now. Stops at the first call that fails."""
@@ -283,6 +289,7 @@ class Session:
     amessages = twin(messages)
     abranches = twin(branches)
     asearch = twin(search)
+    awhy = twin(why)
     aexpand = twin(expand)
     asummaries = twin(summaries)
     apin = twin(pin)

@@ -1,6 +1,6 @@
 """Bringing the log into line with a list that a framework keeps, and may have edited or forked.
 
-Messages are compared by what they say, never by id. System messages take no part in that.
+Messages are compared by what they say, not by id. System messages take no part in that.
 """
 
 from bisect import bisect_left
@@ -32,9 +32,17 @@ def sync(
             positions, digests = _logged(visit)
             base = bisect_left(positions, seen.state.base)
             fresh = resume and all(role_of(message_at(place)) == "user" for place in places)
-            start, shared = (
-                _continued(given, digests, seen) if fresh else _aligned(given, digests, base)
+            same = (
+                _same_opening(visit, positions[base : base + 1], message_at(places[0]))
+                if fresh and given
+                else None
             )
+            if fresh and not same:
+                start, shared = _continued(
+                    given, digests, retry=same is None and seen.state.turns == len(given)
+                )
+            else:
+                start, shared = _aligned(given, digests, base)
             keep = positions[start + shared] if start + shared < len(positions) else seen.length
             first = places[shared - 1] + 1 if shared else 0
             new = [message_at(place) for place in range(first, len(signatures))]
@@ -88,11 +96,20 @@ def _aligned(given: list[str], logged: list[str], base: int) -> tuple[int, int]:
     return best[2], best[0]
 
 
-def _continued(given: list[str], logged: list[str], head: heads.Head) -> tuple[int, int]:
+def _same_opening(visit: Visit, position: list[int], message: Message) -> bool | None:
+    """Whether a lone question is the one that the last list began with. None if ids cannot tell.
+
+    Here alone an id is heeded: by its words, an edited first question is just like a new one.
+    """
+    ids = [entry.message.get("id") for entry in log.pick(visit.db, visit.head.id, position)]
+    return ids == [message["id"]] if any(ids) and message.get("id") else None
+
+
+def _continued(given: list[str], logged: list[str], retry: bool) -> tuple[int, int]:
     """A new list with only a question in it goes on from the log, unless it is a second try."""
     if given and logged[-len(given) :] == given:
         return len(logged) - len(given), len(given)
-    if given and head.state.turns == len(given) and logged[: len(given)] == given:
+    if given and retry and logged[: len(given)] == given:
         return 0, len(given)
     return len(logged), 0
 

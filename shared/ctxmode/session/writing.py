@@ -61,8 +61,15 @@ def _column(text: str | None) -> str | None:
 
 
 def intent(desk: Desk, text: str) -> str | None:
+    """The classifier may be a model, so ask once before a visit; the answer is then at hand."""
     if desk.policy.intents is None:
         return None
+    if (known := desk.intent) is None or known[0] != text:
+        known = desk.intent = text, _classified(desk, text)
+    return known[1]
+
+
+def _classified(desk: Desk, text: str) -> str | None:
     try:
         found = intent_of(text, desk.policy)
     except Exception as error:  # noqa: BLE001 - the classifier is the application's

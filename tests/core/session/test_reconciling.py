@@ -74,3 +74,12 @@ def test_a_changed_system_message_is_logged_once_and_is_no_edit():
     chat.reconcile([system("Two"), *filler(3)])
     assert chat.messages() == [system("One"), *filler(1), system("Two"), *filler(3)[2:]]
     assert checked(chat, "Hello").messages[0] == system("Two")
+
+
+def test_a_lone_question_with_the_first_ones_id_is_an_edit_and_with_another_a_new_turn():
+    chat = session()
+    chat.reconcile([user("Hi", id="1"), assistant("Hello")])
+    chat.reconcile([user("Hi", id="2")], resume=True)
+    assert len(chat.messages()) == 3
+    chat.reconcile([user("Edited", id="2")], resume=True)
+    assert [message["content"] for message in chat.messages()] == ["Hi", "Hello", "Edited"]
