@@ -50,6 +50,8 @@ class Grammar:
         ]
         self.scale = load(language, "signals")
         self.signals = Signals(self.scale["classes"], spaced=language == "en")
+        # Those in favour come first, so that most sentences need no test of those against.
+        self.feature_weights = sorted(self.scale["features"].items(), key=lambda item: -item[1])
         self._rewrites = [(re.compile(self._expand(a)), b) for a, b in self.data["rewrites"]]
         self._features: dict[str, re.Pattern[str]] = {}
 
@@ -185,7 +187,10 @@ class Reading:
         scale, total = self.grammar.scale, self._word_weight()
         if total < scale["hint"]:
             return 0
-        total += sum(weight for name, weight in scale["features"].items() if self.has(name))
+        for name, weight in self.grammar.feature_weights:
+            if weight < 0 and total < scale["floors"][0]:
+                break
+            total += weight * self.has(name)
         return bisect_right(scale["floors"], total)
 
 

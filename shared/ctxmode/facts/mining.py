@@ -21,6 +21,7 @@ _HEAD_CHARS, _TAIL_CHARS = 12_000, 4_000
 _HEAD_SENTENCES, _TAIL_SENTENCES = 150, 50
 _MOST_STANDING, _MOST_VALUES, _MOST_ENTITIES, _MOST_STATE = 100, 20, 20, 200
 _QUOTE_REACH = 150
+_LIMITING = {"bound", "duty", "universal", "taste", "negation", "ban", "bodily", "aversion"}
 _MEASURES = ("date", "time", "amount")
 
 
@@ -70,7 +71,7 @@ def _from_user(entry: Entry, policy: Policy) -> list[Fact]:
     own = own_words(text)
     spans = sentence_spans(own)
     del spans[_HEAD_SENTENCES:-_TAIL_SENTENCES]
-    facts = []
+    facts: list[Fact] = []
     for start, end in spans:
         if end - start <= SENTENCE_CHARS and len(facts) < _MOST_VALUES:
             quote = text[start:end]
@@ -81,7 +82,8 @@ def _from_user(entry: Entry, policy: Policy) -> list[Fact]:
     valued = {fact.quote for fact in facts}
     for start, end, verdict in islice(standing_passages(own, spans), _MOST_STANDING):
         # "The deadline is May 2" has the ring of a limit, and is kept as a value already.
-        if verdict.kind == "preference" and verdict.strength <= 2 and text[start:end] in valued:
+        stated = verdict.kind == "preference" and text[start:end] in valued
+        if stated and not read(own[start:end]).signals & _LIMITING:
             continue
         kind: FactKind = "retire" if verdict.kind == "lift" else "rule"
         kind = "preference" if verdict.kind == "preference" else kind

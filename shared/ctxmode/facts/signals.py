@@ -30,7 +30,8 @@ class Signals:
 
     def among(self, words: Sequence[str]) -> set[str]:
         """The classes that occur in a sentence's words, or in its characters."""
-        words, found, free = tuple(words), set(), 0
+        found: set[str] = set()
+        words, free = tuple(words), 0
         for at, lengths in enumerate(map(self._lengths.get, words)):
             if lengths is None or at < free:
                 continue

@@ -155,3 +155,22 @@ def test_the_users_patterns_find_entities_in_both_roles():
 def test_a_rule_after_a_megabyte_of_text_is_found():
     text = "The river ran past the mill. " * 35_000 + "From now on, answer in French."
     assert anchored(text) == ["From now on, answer in French."]
+
+
+@pytest.mark.parametrize(
+    "unit",
+    [
+        " ",
+        "1-",
+        "a@",
+        "“",
+        "<abc>\n",
+        "i really ",
+        "here is the email:\n---\n",
+        "不要",
+        "[STATE_UPDATE] {",
+    ],
+)
+def test_a_megabyte_of_one_pattern_gives_a_bounded_number_of_facts(unit):
+    for role in ("user", "assistant"):
+        assert len(mined(unit * (1_000_000 // len(unit)), role=role)) <= 140
