@@ -18,9 +18,13 @@ def _pattern(name: str, ascii_only: bool) -> re.Pattern[str]:
     return re.compile("|".join(load(one, "recall")["patterns"][name] for one in languages))
 
 
+def cue(name: str, text: str) -> re.Match[str] | None:
+    """The first match of the pattern of that name, in any language."""
+    return _pattern(name, text.isascii()).search(text)
+
+
 def has_cue(name: str, text: str) -> bool:
-    """Whether the text matches the pattern of that name in any language."""
-    return _pattern(name, text.isascii()).search(text) is not None
+    return cue(name, text) is not None
 
 
 @cache

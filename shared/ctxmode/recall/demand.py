@@ -13,6 +13,8 @@ _CHAT_THRESHOLD = 3
 """Chat was not asking for anything, so it needs about this many times the policy's threshold."""
 _NAMED = 0.5
 """The relevance of what a named speaker said, or of what was said on a named day."""
+_VAGUE = 0.2
+"""What is left of it when only words such as "next" or "good" match."""
 _ANSWERED = 0.3
 _LEAD = 1.25
 
@@ -25,6 +27,8 @@ def demand_of(evidence: Evidence, weighed: Weighed, threshold: float) -> float:
         return 0.0
     relevance = max(float(weighed.covered[hidden].max()), evidence.contrast)
     on_the_day = question.days and on_days(question.days, weighed.rows[hidden, DAY]).any()
+    if question.vague and not on_the_day:
+        relevance *= _VAGUE
     if question.speakers or on_the_day:
         relevance = max(relevance, _NAMED)
     if stance == Stance.CHAT:

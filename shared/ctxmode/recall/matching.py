@@ -16,6 +16,8 @@ _USUAL_LENGTH = 20
 _KEYWORDS = 32
 _TELLING_KEYWORDS = 8
 _SESSIONS = 32
+_AMONG_TASKS = 8
+"""So many times more is read where other tasks' postings lie in between."""
 _UNSEEN_PASSAGES = 20
 """Added to a log's size: in a log of three messages no word is common yet."""
 _CLOSEST = 1024
@@ -94,7 +96,8 @@ def match(
     if len(shelves) > _SESSIONS:
         counts = counts * _best_sessions(owners, counts, worth)[owners, None]
     one_task = any(shelf.task is not None for shelf in shelves)
-    if counts.sum() > postings and not one_task:
+    postings *= _AMONG_TASKS if one_task else 1
+    if counts.sum() > postings:
         counts = _latest(counts, postings)
 
     places = runs((stops - counts).ravel(), counts.ravel())

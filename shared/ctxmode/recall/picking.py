@@ -16,7 +16,7 @@ from ctxmode.recall.weighing import Evidence, Weighed
 
 _LINE_TOKENS = 10
 _PASSAGE_TOKENS = 50
-_FIRST_PASSAGES = 24
+_MANY_PASSAGES = 32
 _BESIDE = np.arange(-1, 2)
 _NEARLY_BEST = 0.45
 _FEW = 4
@@ -68,12 +68,13 @@ def best_passages(
 def _passages_of(evidence: Evidence, messages: Array, rows: Array) -> Array:
     """All of a message's passages; of a very long one, its start and what is near a match."""
     starts = (messages & ~ROW) + rows[:, FIRST]
-    passages = runs(starts, np.minimum(rows[:, COUNT], _FIRST_PASSAGES))
-    if rows[:, COUNT].max() <= _FIRST_PASSAGES:
+    very_long = rows[:, COUNT] > _MANY_PASSAGES
+    passages = runs(starts, np.where(very_long, 2, rows[:, COUNT]))
+    if not very_long.any():
         return passages
     matched = evidence.matches.scores
-    best = matched.passages[top(matched.passage_scores, len(messages) + 4 * _FIRST_PASSAGES)]
-    near = (best[:, None] + _BESIDE).ravel()
+    best = matched.passages[top(matched.passage_scores, len(messages) + 4 * _MANY_PASSAGES)]
+    near = (np.concatenate([best, evidence.close.passages])[:, None] + _BESIDE).ravel()
     owners = starts.searchsorted(near, "right") - 1
     near = near[(owners >= 0) & (near < starts[owners] + rows[owners, COUNT])]
     return distinct(np.concatenate([passages, near]))

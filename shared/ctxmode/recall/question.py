@@ -2,13 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from enum import IntEnum
 from functools import cache, lru_cache
 
-from ctxmode.recall.cues import FIGURE, NAMING, TIME, has_cue, spaced_words, unspaced_words
+from ctxmode.recall.cues import FIGURE, NAMING, TIME, cue, has_cue, spaced_words, unspaced_words
 from ctxmode.recall.index import ASSISTANT, USER, wall_clock
 from ctxmode.recall.keywords import code, is_character, keywords
 from ctxmode.recall.query import Query
@@ -40,11 +40,13 @@ class Question:
     weights: dict[int, float]
     """By keyword code. Empty for small talk."""
     stance: Stance
-    speakers: list[str]
-    role: int | None
-    days: list[tuple[int, int]]
-    wants: int
+    speakers: Sequence[str] = ()
+    role: int | None = None
+    days: Sequence[tuple[int, int]] = ()
+    wants: int = 0
     """The traits that its answer is likely to have."""
+    vague: bool = False
+    """It names no subject, speaker or time."""
 
 
 def read(query: Query, names: Collection[str], last_day: int, signals: Signals) -> Question:
@@ -53,34 +55,34 @@ def read(query: Query, names: Collection[str], last_day: int, signals: Signals) 
     parts = [text] if has_cue("one_question", text) else sentences(text)
     parts = [part for part in parts if len(part) > _COURTESY_CHARS or not has_cue("courtesy", part)]
     words = _subject(" ".join(parts))
-    weights = _weigh(words, 1.0, signals)
     named = [name for name in names if _first_name(name) in words]
     speakers = [name for name in named if not _vocative(name).search(text)]
-    # In the log a name mostly addresses its owner, and says little about the subject.
-    for name in named:
-        for key in weights.keys() & map(code, keywords(name)):
-            weights[key] *= signals.aside * (name in speakers)
     stance = _stance(parts, speakers)
-    # "Is it open today?" is about what was just said, unless it names someone of its own.
+    # "Is it open today?" is about what was just said, unless a name comes before the pronoun.
     leans = stance > Stance.CHAT and not speakers and _leans(query.text, text)
     if leans and stance == Stance.QUESTION:
         stance = Stance.REQUEST
-    times = _periods(text, query.now, last_day) if stance >= Stance.QUESTION else []
-    for key in weights.keys() & {code(word) for time in times for word in keywords(time.words)}:
-        weights[key] *= signals.aside
-    if leans and _is_thin(text, words):
-        before = _weigh(_subject(_gist(query.previous)), signals.previous, signals)
-        weights = before | weights
-    weights = {key: weight for key, weight in weights.items() if weight}
+    # In the log a name mostly addresses its owner, and says little about the subject.
+    asides = _terms_of("light").union(*map(keywords, named))
+    subject = [word for word in words if word not in asides]
+    weights = _weigh(subject, 1.0, signals)
+    if leans and _is_thin(text, subject):
+        before = (word for word in _subject(_gist(query.previous)) if word not in asides)
+        weights = _weigh(before, signals.previous, signals) | weights
     if stance < Stance.QUESTION:
-        return Question(weights, stance, [], USER if has_cue("advice", text) else None, [], 0)
+        return Question(weights, stance, role=USER if has_cue("advice", text) else None)
+
+    times = _periods(text, query.now, last_day)
+    dates = [word for time in times for word in _subject(time.words) if word in subject]
+    weights |= _weigh(dates, signals.date_word, signals)
     return Question(
-        weights=weights,
+        weights=_weigh(words, signals.aside, signals) | weights,
         stance=stance,
         speakers=speakers,
         role=ASSISTANT if has_cue("assistant", text) else USER if has_cue("own", text) else None,
         days=_days(times),
         wants=sum(trait for cue, trait in _ANSWERS.items() if has_cue(cue, text)),
+        vague=not (weights or speakers or times),
     )
 
 
@@ -91,7 +93,7 @@ def read_literally(query: Query, last_day: int, signals: Signals) -> Question:
     if len(words) != 1 or query.text.isascii():
         words = keywords(query.text)
     days = _days(_periods(_gist(query.text), query.now, last_day))
-    return Question(_weigh(words, 1.0, signals), Stance.PAST, [], None, days, 0)
+    return Question(_weigh(words, 1.0, signals), Stance.PAST, days=days)
 
 
 def _gist(text: str) -> str:
@@ -125,12 +127,15 @@ def _vocative(name: str) -> re.Pattern[str]:
     return re.compile(rf"^(?:\w{{1,9}},? )?{name}[,!]|, ?{name}[.!?。]")
 
 
-def _weigh(words: list[str], weight: float, signals: Signals) -> dict[int, float]:
+def _weigh(words: Iterable[str], weight: float, signals: Signals) -> dict[int, float]:
+    if not weight:
+        return {}
     return {code(word): weight * (signals.character if is_character(word) else 1) for word in words}
 
 
 def _leans(written: str, text: str) -> bool:
-    return has_cue("leans", text) and not has_cue("naming", written[:_READ_CHARS])
+    pronoun = cue("leans", text)
+    return pronoun is not None and not has_cue("naming", written[: pronoun.start()])
 
 
 def _is_thin(text: str, words: list[str]) -> bool:

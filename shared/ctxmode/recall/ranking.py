@@ -1,7 +1,7 @@
 """The two ways in: ranking for a prompt, and searching."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -57,6 +57,10 @@ def rank(
     # Rows are numbered from 0, so a name's first row tells whether it is before the horizon.
     names = {n for s in shelves for n, row in s.source.names.items() if row < s.messages}
     question = read(query, sorted(names), max(shelf.last_day for shelf in shelves), signals)
+    others = [shelf.last_day for shelf in shelves if shelf.source.session != query.session]
+    if others and question.vague and question.stance == Stance.PAST:
+        # "What did we talk about?" means the latest of the other conversations.
+        question = replace(question, days=[(max(others), max(others))])
     if not (question.weights or question.days or question.speakers):
         return Ranking()
     chat = question.stance == Stance.CHAT

@@ -7,14 +7,16 @@ from dataclasses import dataclass
 class Signals:
     """Zero turns a signal off.
 
-    The first four scale a keyword. The others are added up, to the logarithm of the
+    The first five scale a keyword. The others are added up, to the logarithm of the
     odds that a message is wanted. A match counts as its share of the best match outside the prompt.
     """
 
     character: float = 0.4
     """One Chinese character, beside the pairs."""
     aside: float = 0.2
-    """A word that names a speaker or a date: those have signals of their own."""
+    """A speaker's name, or a word that is seldom the subject."""
+    date_word: float = 0.6
+    """A word of a date, which may be when something was said and not what."""
     previous: float = 0.5
     """A word of the turn before a follow-up."""
     neighbours: float = 1.0

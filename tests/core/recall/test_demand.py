@@ -1,0 +1,88 @@
+import pytest
+
+from ctxmode import Policy
+from ctxmode.recall import Ranking
+from tests.core.recall.logs import Log, buried, said
+
+LOG = Log(
+    buried(
+        said("Hi! How are you? Good morning, thanks. What's up next? I'm going today.", name="Ana"),
+        said("你好，谢谢，今天怎么样？好的，不错，我们继续。", "assistant", name="Ben"),
+        said("My greyhound Pixel won a race in Dublin.", name="Ana"),
+        said("故宫的门票是六十元。", "assistant", name="Ben"),
+    )
+)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Hi!",
+        "Thanks, that sounds great.",
+        "Good morning! How are you today?",
+        "Hey Ben, what's up?",
+        "ok, go ahead",
+        "Okay, what should we do next?",
+        "👍",
+        "",
+        "你好",
+        "好的，谢谢！",
+        "今天怎么样？",
+        "哈哈，不错",
+    ],
+)
+def test_small_talk_recalls_nothing(text):
+    assert LOG.rank(text) == Ranking()
+
+
+@pytest.mark.parametrize("text", ["What is the capital of Peru?", "Did I mention my trombone?"])
+def test_a_question_on_another_subject_recalls_nothing(text):
+    assert LOG.rank(text) == Ranking()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "What is my greyhound called?",
+        "what's my greyhound called",
+        "I'm filling in a long form for the insurers. What is my greyhound called?",
+        "Can you tell me where my greyhound raced?",
+        "Remind me about the race.",
+        "Who won the race in Dublin?",
+        "What are Ana's hobbies?",
+        "Would Ana enjoy books by C. S. Lewis?",
+        "故宫的门票多少钱？",
+        "你之前说故宫怎么样来着",
+    ],
+)
+def test_a_clear_question_about_the_past_takes_the_room(text):
+    assert LOG.rank(text).demand == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I saw a greyhound in Dublin.",
+        "That race was fun! Do you have a greyhound?",
+        "Wow, Ben, a greyhound! How do you like Dublin?",
+        "Can you recommend a pub in Dublin?",
+        "Is it far from Dublin?",
+        "我明天去故宫。",
+        "那它离故宫远吗？",
+    ],
+)
+def test_chat_requests_and_follow_ups_only_take_spare_room(text):
+    assert 0 < LOG.rank(text).demand <= 0.3
+
+
+def test_a_question_on_the_subject_at_hand_keeps_the_recent_turns():
+    log = Log([*buried(said("Sourdough needs a starter.")), said("Sourdough starter is fussy.")])
+    question = "Why does sourdough starter smell?"
+    assert log.rank(question).demand == 1
+    assert 0 < log.rank(question, visible_from=len(log.messages) - 1).demand <= 0.3
+
+
+def test_the_threshold_decides_about_a_partial_match():
+    question = "Did my greyhound see the vet about fleas?"
+    assert LOG.rank(question).candidates
+    assert LOG.rank(question, policy=Policy(recall_threshold=0.6)) == Ranking()
