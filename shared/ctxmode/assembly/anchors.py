@@ -6,6 +6,7 @@ Whatever else bears on the question, and is not in the history already, goes in 
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from ctxmode.assembly.parts import Press
 from ctxmode.assembly.report import Note
@@ -37,27 +38,41 @@ class Shelf:
         self.window = window
         self.room = room
         self.share = int(press.policy.facts_share * room)
-        self._standing = book.standing(scope)
-        self._old = self._from_before_the_window()
+        key = ("standing", book.version, book.next_expiry(scope), min(window, default=0))
+        self._old, self._recent = press.remember(key, self._standing)
 
     def stated_in(self, fact: Fact, positions: Collection[int]) -> bool:
         return fact.position in positions and fact.session == self.scope.session
 
-    def _from_before_the_window(self) -> list[Fact]:
+    def _standing(self) -> tuple[list[Fact], list[Fact]]:
+        """Those from before the window, and those in it."""
+        old: list[Fact] = []
+        recent: list[Fact] = []
+        for fact in self.book.standing(self.scope):
+            (recent if self.stated_in(fact, self.window) else old).append(fact)
+        return old, recent
+
+    @cached_property
+    def _values(self) -> list[Fact]:
         count = self.press.policy.entities
-        standing = [fact for fact in self._standing if not self.stated_in(fact, self.window)]
         values = self.book.latest_values(self.scope, 5 * count)
-        values = [fact for fact in values if not self.stated_in(fact, self.window)][:count]
-        firm = [fact for fact in standing if fact.kind != "preference"]
-        soft = [fact for fact in standing if fact.kind == "preference"]
-        half = len(values) // 2
-        return [*firm, *values[:half], *soft, *values[half:]]
+        return [fact for fact in values if not self.stated_in(fact, self.window)][:count]
+
+    def _for_head(self, most: int) -> Anchors:
+        firm = [fact for fact in self._old if fact.kind != "preference"]
+        soft = [fact for fact in self._old if fact.kind == "preference"]
+        half = len(self._values) // 2
+        return self._pack("rules", [*firm, *self._values[:half], *soft, *self._values[half:]], most)
+
+    @cached_property
+    def _usual(self) -> Anchors:
+        key = ("head", self.room, id(self._old), *map(id, self._values))
+        # What is remembered holds the list named in its key, so that its id stays its own.
+        return self.press.remember(key, lambda: (self._old, self._for_head(self.room)))[1]
 
     def head(self, most: int) -> Anchors:
         """Pins and rules, which may outgrow the share, and then values and preferences."""
-        key = ("head", self.book.version, self.room, *map(id, self._old))
-        usual = self.press.remember(key, lambda: self._pack("rules", self._old, self.room))
-        return usual if usual.section.tokens <= most else self._pack("rules", self._old, most)
+        return self._usual if self._usual.section.tokens <= most else self._for_head(most)
 
     def fresh(self, candidates: Iterable[Fact], visible: Collection[int], most: int) -> Anchors:
         unseen = (fact for fact in candidates if not self.stated_in(fact, visible))
@@ -66,8 +81,7 @@ class Shelf:
     def for_question(self, question: str, head: Anchors) -> list[Fact]:
         """What the head does not show: the window's rules, the task's state, and the relevant."""
         count = self.press.policy.entities
-        found = [fact for fact in self._standing if self.stated_in(fact, self.window)]
-        found += self.book.state(self.scope)
+        found = [*self._recent, *self.book.state(self.scope)]
         taken = {id(fact) for fact in (*head.facts, *found)}
         for kinds in (("pin", "rule", "preference"), ("value", "entity")):
             relevant = self.book.relevant(question, self.scope, 2 * count, kinds)

@@ -29,7 +29,8 @@ def _imitations() -> re.Pattern[str]:
 
 def quoted(text: str) -> str:
     """Remembered text, made safe to follow the start of a line of ours."""
-    text = "\n  > ".join(line for line in sendable(text).splitlines() if line.strip())
+    if not text.isprintable():
+        text = "\n  > ".join(line for line in sendable(text).splitlines() if line.strip())
     if "[" in text:
         text = _imitations().sub(r"(\1)", text)
     # Local servers read a chat template's own markers even inside a message.

@@ -9,7 +9,7 @@ import os
 import threading
 import weakref
 from collections import OrderedDict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,6 +25,7 @@ from ctxmode.store.heads import Marks
 _FACT_BYTES = 2000
 _DIGEST_BYTES = 130
 _TOKEN_BYTES = 60
+_RECALLED_TOKENS = 300_000
 
 
 @dataclass
@@ -61,13 +62,16 @@ class View:
     top: list[Summary] = field(default_factory=list)
     system_key: Hashable = None
     system: str = ""
+    recalled_key: Hashable = None
+    recalled: dict[int, Entry] = field(default_factory=dict)
+    recalled_tokens: int = 0
     press_key: tuple[Any, ...] = ()
     press: Press | None = None
 
     @property
     def weight(self) -> int:
-        window = _TOKEN_BYTES * sum(entry.tokens for entry in self.window)
-        return self.index.weight + _DIGEST_BYTES * len(self.digests) + window
+        held = sum(entry.tokens for entry in self.window) + self.recalled_tokens // 2
+        return self.index.weight + _DIGEST_BYTES * len(self.digests) + _TOKEN_BYTES * held
 
 
 class Memory:
@@ -128,6 +132,17 @@ class Memory:
         view.index.truncate(valid)
         view.index.extend(_index_rows(db, marks, valid))
         return view.index
+
+    def entries(self, db: Connection, marks: Marks, positions: Collection[int]) -> list[Entry]:
+        """For recall, which turns to the same messages again and again."""
+        view = self.view(marks.name)
+        if view.recalled_key != marks.epoch or view.recalled_tokens > _RECALLED_TOKENS:
+            view.recalled_key, view.recalled, view.recalled_tokens = marks.epoch, {}, 0
+        held = view.recalled
+        for entry in log.pick(db, marks.id, sorted(p for p in positions if p not in held)):
+            held[entry.position] = entry
+            view.recalled_tokens += entry.tokens
+        return [held[position] for position in positions if position in held]
 
 
 def _index_rows(db: Connection, marks: Marks, start: int) -> Iterator[IndexRow]:

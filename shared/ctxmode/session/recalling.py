@@ -38,7 +38,7 @@ class _Found:
             (marks.name, entry.position): entry
             for marks in self.visit.family
             if marks.name in wanted
-            for entry in log.pick(self.visit.db, marks.id, sorted(wanted[marks.name]))
+            for entry in self.visit.memory.entries(self.visit.db, marks, wanted[marks.name])
         }
         return recall.hits(best, entries)
 
