@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from ctxmode import Policy, PolicyError, Session
@@ -44,3 +46,8 @@ def test_a_policy_is_read_from_toml_as_windows_saves_it(tmp_path):
     path.write_bytes("window = 2000".encode("utf-16"))
     with pytest.raises(PolicyError, match="UTF-8"):
         Policy.from_toml(path)
+
+
+def test_the_reference_names_every_setting():
+    page = (Path(__file__).parents[2] / "docs" / "policy.md").read_text("utf-8")
+    assert [name for name in Policy.model_fields if f"`{name}`" not in page] == []

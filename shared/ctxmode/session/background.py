@@ -37,8 +37,11 @@ if hasattr(os, "register_at_fork"):
 def everything(desk: Desk, allowance: Allowance) -> None:
     upkeep.extract_facts(desk, allowance)
     upkeep.improve_summaries(desk, allowance)
-    if desk.meaning and not allowance.stopped:
-        embedding.catch_up(desk, desk.meaning)
+    if desk.models.embedder is None or allowance.stopped:
+        return
+    # Any text tells the length of the model's vectors, which is part of its name.
+    if meaning := desk.meaning or embedding.meaning_of(desk, "ctxmode"):
+        embedding.catch_up(desk, meaning)
 
 
 def start(desk: Desk) -> None:

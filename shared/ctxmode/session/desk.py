@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from time import monotonic
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,9 @@ from ctxmode.steps import Failure
 from ctxmode.store import Store, heads, log, summaries
 from ctxmode.store.heads import Head, Marks
 from ctxmode.tokens import counter_for
+
+
+_REST_SECONDS = 60
 
 
 class Meaning(NamedTuple):
@@ -108,10 +112,19 @@ class Desk:
     def emit(self, kind: Kind, **data: Any) -> None:
         emit(Event(kind, self.id, data), self._on_event)
 
-    def fell_back(self, subject: str, failure: Failure) -> None:
+    def fell_back(self, subject: str, failure: Failure, *, recurring: bool = False) -> None:
         if (note := Note("fallback", subject, failure.reason)) not in self.mishaps:
             self.mishaps.append(note)
+        if recurring and isinstance(failure.error, TimeoutError):
+            cache_of(self.store).resting[subject] = monotonic() + _REST_SECONDS
         self.emit("fallback", subject=subject, reason=failure.reason, error=failure.error)
+
+    def rests(self, subject: str) -> bool:
+        """For jobs that come up on every turn, so that a model which hangs does not stall each."""
+        if cache_of(self.store).resting.get(subject, 0) <= monotonic():
+            return False
+        self.mishaps.append(Note("fallback", subject, "its model timed out a moment ago"))
+        return True
 
     def owned(self, head: Head) -> Head:
         """A session without a user takes ours. One with another user is not ours to open."""

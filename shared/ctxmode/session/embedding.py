@@ -21,10 +21,12 @@ _FALLBACK = "recall by meaning, so keywords alone are used"
 
 def meaning_of(desk: Desk, text: str) -> Meaning | None:
     """None if the embedder fails."""
+    if desk.rests(_FALLBACK):
+        return None
     if desk.meaning is None or desk.meaning.text != text:
         rows = desk.models.embed_question(text)
         if isinstance(rows, Failure):
-            desk.fell_back(_FALLBACK, rows)
+            desk.fell_back(_FALLBACK, rows, recurring=True)
             return None
         desk.meaning = Meaning(text, rows[0], f"{desk.models.embedder_name}/{rows.shape[1]}")
     return desk.meaning
@@ -50,7 +52,7 @@ def catch_up(desk: Desk, meaning: Meaning) -> bool:
                 entries = list(log.pick(db, marks.id, positions[first : first + _MESSAGES]))
             packed = _embedded(desk, entries, len(meaning.vector))
             if isinstance(packed, Failure):
-                desk.fell_back(_FALLBACK, packed)
+                desk.fell_back(_FALLBACK, packed, recurring=True)
                 return False
             with desk.amending(marks.name) as (db, head):
                 if head is None or head.epoch != marks.epoch:

@@ -161,6 +161,8 @@ class Cache:
         self._lock = threading.Lock()
         self._held: OrderedDict[Hashable, tuple[Memory, int]] = OrderedDict()
         self._weight = 0
+        self.resting: dict[str, float] = {}
+        """Until when a job whose model timed out is not tried, by the monotonic clock."""
 
     def take(self, key: Hashable) -> Memory:
         with self._lock:

@@ -38,8 +38,8 @@ class Models:
     def call(self, name: str, model: Any, argument: object) -> Any:
         try:
             return within(self.timeout, model, argument)
-        except TimeoutError:
-            return Failure(f"the {name} did not answer within {self.timeout:g} seconds")
+        except TimeoutError as error:
+            return Failure(f"the {name} did not answer within {self.timeout:g} seconds", error)
         except Exception as error:  # noqa: BLE001 - the model is the application's
             # Not the error's text, which can hold a key or the conversation, and would be stored.
             return Failure(f"the {name} raised {type(error).__name__}", error)

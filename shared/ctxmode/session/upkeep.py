@@ -17,6 +17,7 @@ from ctxmode.summary import improve
 
 _CLAIMED_CALLS = 10
 _EXTRACT_TOKENS = 400
+_EXTRACTION = "facts from the model"
 
 
 def improve_summaries(desk: Desk, allowance: Allowance) -> None:
@@ -60,12 +61,12 @@ def subject_of(summary: Summary) -> str:
 
 def extract_facts(desk: Desk, allowance: Allowance) -> None:
     while desk.models.llm and desk.policy.extract_facts and not allowance.spent:
-        if not (entries := _claim_unread(desk)):
+        if desk.rests(_EXTRACTION) or not (entries := _claim_unread(desk)):
             return
         language = language_of(entries, desk.policy)
         found = allowance.run(extract(entries, desk.policy, desk.counter.text, language))
         if found.failure:
-            desk.fell_back("facts from the model", Failure(found.failure, allowance.error))
+            desk.fell_back(_EXTRACTION, Failure(found.failure, allowance.error), recurring=True)
         if not found.facts:
             continue
         with desk.amending() as (db, head):

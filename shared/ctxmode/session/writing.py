@@ -17,6 +17,7 @@ from ctxmode.store import facts, log, series, summaries, vectors
 from ctxmode.store.heads import Head
 
 _NER_CHARS = 2000
+_NAMES = "named entities"
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ def _mined(desk: Desk, lines: Sequence[log.Line], task: str) -> list[Fact]:
 
 def _named(desk: Desk, lines: Sequence[log.Line]) -> list[Fact]:
     found: list[Fact] = []
-    for entry in _entries(lines, "") if desk.models.ner else ():
+    for entry in _entries(lines, "") if desk.models.ner and not desk.rests(_NAMES) else ():
         if entry.role not in ("user", "assistant") or not entry.text.strip():
             continue
         names = desk.models.call("named-entity model", desk.models.ner, entry.text[:_NER_CHARS])
@@ -104,7 +105,7 @@ def _named(desk: Desk, lines: Sequence[log.Line]) -> list[Fact]:
                 continue
             except InputError as error:
                 names = Failure(str(error))
-        desk.fell_back("named entities", names)
+        desk.fell_back(_NAMES, names, recurring=True)
         break
     return found
 

@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pytest
 
@@ -126,3 +128,17 @@ def test_the_two_most_similar_examples_stand_first_and_last():
     examples = ["Q: weather", "Q: refund my kettle", "Q: my kettle order", "Q: recipe", "Q: hours"]
     lines = text(checked(session(), "Refund my kettle", examples=examples)).splitlines()
     assert [lines[1], lines[3]] == ["- Q: refund my kettle", "- Q: my kettle order"]
+
+
+def test_an_embedder_that_hangs_is_not_waited_for_on_every_turn():
+    calls, release = [], threading.Event()
+
+    def embedder(texts):
+        calls.append(texts)
+        release.wait()
+
+    chat = Session(policy=policy(model_timeout=0.05), embedder=embedder)
+    chat.add(TOLD, filler(40))
+    assert all(notes(prompt, "fallback") for prompt in play(chat, filler(3, seed=1)))
+    release.set()
+    assert len(calls) == 1
