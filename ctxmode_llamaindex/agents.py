@@ -1,0 +1,189 @@
+"""LlamaIndex's agents, with the tool loop inside the budget.
+
+The built-in agents keep a run's steps beside the memory and send them all. These write each round
+to the log as it happens, and build every prompt from the log.
+"""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from llama_index.core.agent.workflow import (
+    AgentOutput,
+    BaseWorkflowAgent,
+    CodeActAgent,
+    FunctionAgent,
+    ReActAgent,
+    ToolCallResult,
+)
+from llama_index.core.agent.workflow.agent_context import AgentContext
+from llama_index.core.agent.workflow.codeact_agent import EXECUTE_TOOL_NAME
+from llama_index.core.agent.workflow.workflow_events import AgentWorkflowStartEvent
+from llama_index.core.base.llms.types import ChatMessage, ChatResponse, TextBlock, ToolCallBlock
+from llama_index.core.llms import LLM
+from llama_index.core.memory import BaseMemory
+from llama_index.core.tools import AsyncBaseTool, BaseTool
+from llama_index.core.workflow import Context
+
+from ctxmode import InputError, Prompt
+from ctxmode.bridge import asent
+from ctxmode.messages import text_of
+from ctxmode_llamaindex.memory import CtxModeMemory
+from ctxmode_llamaindex.messages import GivenMessage
+from ctxmode_llamaindex.models import definitions, input_tokens, policy_for
+from ctxmode_llamaindex.spoken import CODE_RESULT, OBSERVATION, spoken_call
+from ctxmode_llamaindex.views import prompt_messages
+
+_HANDOFF = "handoff"
+_STATE_FRAME = "ctxmode_state_frame"
+
+
+class _Budgeted(BaseWorkflowAgent):
+    @abstractmethod
+    def _request(self, tools: Sequence[BaseTool]) -> dict[str, Any]:
+        """What the agent adds to the conversation, as keywords of `Session.assemble`."""
+
+    @abstractmethod
+    async def _take_round(self, ctx: AgentContext, output: AgentOutput) -> list[GivenMessage]:
+        """A step that is not the last, taken out of the agent's own notes, for the log."""
+
+    async def _init_context(self, ctx: Context, ev: AgentWorkflowStartEvent) -> None:
+        memory = await ctx.store.get("memory", default=None) or ev.get("memory", default=None)
+        ours = _ours(memory or CtxModeMemory(policy=policy_for(self.llm)))
+        ours._superseded = True
+        await ctx.store.set("memory", ours)
+        await super()._init_context(ctx, ev)
+
+    async def take_step(
+        self,
+        ctx: AgentContext,
+        llm_input: list[ChatMessage],
+        tools: Sequence[AsyncBaseTool],
+        memory: BaseMemory,
+    ) -> AgentOutput:
+        ours, step = _ours(memory), super().take_step
+        before, after = await _state_frame(ctx, llm_input, ours)
+
+        async def send(prompt: Prompt) -> AgentOutput:
+            ours._sent_instead(prompt)
+            messages = prompt_messages(prompt)
+            if before or after:
+                # Spoken results have the user's role too, so go by the prompt's own roles.
+                rounds = [message["role"] for message in prompt.messages[::-1]].index("user")
+                question = messages[-1 - rounds]
+                framed = [TextBlock(text=before), *question.blocks, TextBlock(text=after)]
+                question.blocks = [block for block in framed if block != TextBlock(text="")]
+            return await step(ctx, messages, tools, memory)
+
+        reserve = len(ours.tokenizer_fn(before + after)) + 4 if before or after else 0
+        prompt, output = await asent(ours.session, send, reserve=reserve, **self._request(tools))
+        if used := input_tokens(output.raw):
+            await ours.session.arecord_usage(prompt, used)
+        if output.tool_calls or output.retry_messages:
+            await ours.aput_messages(await self._take_round(ctx, output))
+        return output
+
+    async def handle_tool_call_results(
+        self, ctx: Context, results: list[ToolCallResult], memory: BaseMemory
+    ) -> None:
+        messages = [
+            ChatMessage(
+                role="tool",
+                blocks=result.tool_output.blocks,
+                additional_kwargs={"tool_call_id": result.tool_id},
+            )
+            for result in results
+        ]
+        direct = [r for r in results if r.return_direct and not r.tool_output.is_error]
+        if direct and direct[0].tool_name != _HANDOFF:
+            messages.append(ChatMessage(direct[0].tool_output.content, role="assistant"))
+        await memory.aput_messages(messages)
+
+    async def _get_llm_response(
+        self, ctx: Context, llm_input: list[ChatMessage], llm: LLM | None = None
+    ) -> ChatResponse:
+        """The call that ends a run early comes with a second system message. Make them one."""
+        memory, respond = _ours(await ctx.store.get("memory")), super()._get_llm_response
+        system = "\n\n".join(m.content or "" for m in llm_input if m.role == "system")
+
+        async def send(prompt: Prompt) -> ChatResponse:
+            memory._sent_instead(prompt)
+            return await respond(ctx, prompt_messages(prompt), llm)
+
+        return (await asent(memory.session, send, system=system))[1]
+
+
+def _ours(memory: BaseMemory) -> CtxModeMemory:
+    if not isinstance(memory, CtxModeMemory):
+        raise InputError(
+            f"A ctxmode agent needs a CtxModeMemory; this run has a {type(memory).__name__}. "
+            "Pass memory=CtxModeMemory.from_defaults() to run()."
+        )
+    return memory
+
+
+async def _state_frame(
+    ctx: AgentContext, llm_input: list[ChatMessage], memory: CtxModeMemory
+) -> list[str]:
+    """The text that a workflow with a state has put before and after the question."""
+    if not await ctx.store.get("state", default=None):
+        return ["", ""]
+    if not await ctx.store.get("num_iterations", default=0):
+        view = memory._view
+        plain = text_of(view.prompt.messages[-1]) if view else ""
+        texts = [block.text for block in llm_input[-1].blocks if isinstance(block, TextBlock)]
+        last = plain.rpartition("\n")[2] if len(texts) > 1 else plain
+        before, found, after = texts[-1].rpartition(last) if texts and last else ("", "", "")
+        await ctx.store.set(_STATE_FRAME, [before, after] if found else ["", ""])
+    return list(await ctx.store.get(_STATE_FRAME, default=["", ""]))
+
+
+class CtxModeFunctionAgent(_Budgeted, FunctionAgent):
+    """`FunctionAgent`, with every call of its tool loop within the memory's budget."""
+
+    def _request(self, tools: Sequence[BaseTool]) -> dict[str, Any]:
+        return {"system": self.system_prompt, "tools": definitions(tools)}
+
+    async def _take_round(self, ctx: AgentContext, output: AgentOutput) -> list[GivenMessage]:
+        await ctx.store.set(self.scratchpad_key, [])
+        return [output.response]
+
+
+class CtxModeReActAgent(_Budgeted, ReActAgent):
+    """`ReActAgent`, with every call of its tool loop within the memory's budget."""
+
+    def _request(self, tools: Sequence[BaseTool]) -> dict[str, Any]:
+        header = "\n".join(message.content or "" for message in self.formatter.format(tools, []))
+        return {"system": header, "layout": "user"}
+
+    async def _take_round(self, ctx: AgentContext, output: AgentOutput) -> list[GivenMessage]:
+        if output.retry_messages:
+            reply, complaint = (message.content or "" for message in output.retry_messages)
+            return [spoken_call(reply, {"": "parse"}, ""), {"role": "tool", "content": complaint}]
+        step = (await ctx.store.get(self.reasoning_key))[-1]
+        await ctx.store.set(self.reasoning_key, [])
+        calls = {call.tool_id: call.tool_name for call in output.tool_calls}
+        return [spoken_call(step.get_content(), calls, OBSERVATION)]
+
+
+class CtxModeCodeActAgent(_Budgeted, CodeActAgent):
+    """`CodeActAgent`, with every call of its tool loop within the memory's budget."""
+
+    def _request(self, tools: Sequence[BaseTool]) -> dict[str, Any]:
+        described = self._get_tool_descriptions(tools)
+        return {
+            "system": self.code_act_system_prompt.format(tool_descriptions=described),
+            "tools": definitions([tool for tool in tools if tool.metadata.name == _HANDOFF]),
+            "layout": "user",
+        }
+
+    async def _take_round(self, ctx: AgentContext, output: AgentOutput) -> list[GivenMessage]:
+        await ctx.store.set(self.scratchpad_key, [])
+        calls = {call.tool_id: call.tool_name for call in output.tool_calls}
+        if EXECUTE_TOOL_NAME in calls.values():
+            return [spoken_call(output.response.content or "", calls, CODE_RESULT)]
+        blocks = [
+            ToolCallBlock(tool_call_id=c.tool_id, tool_name=c.tool_name, tool_kwargs=c.tool_kwargs)
+            for c in output.tool_calls
+        ]
+        return [ChatMessage(role="assistant", blocks=[*output.response.blocks, *blocks])]

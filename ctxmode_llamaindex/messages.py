@@ -1,0 +1,210 @@
+"""LlamaIndex's chat messages as the OpenAI-style dicts that are stored, and back.
+
+Neither way loses anything. What only LlamaIndex knows is stored under the key `llamaindex`; what
+only the dict can say rides in `additional_kwargs["ctxmode"]`.
+"""
+
+import json
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import suppress
+from copy import deepcopy
+from typing import Any
+
+from llama_index.core.base.llms.types import (
+    CachePoint,
+    ChatMessage,
+    ContentBlock,
+    MessageRole,
+    TextBlock,
+    ThinkingBlock,
+    ToolCallBlock,
+)
+
+from ctxmode.errors import InputError
+from ctxmode.messages import ROLES, Block, Message, blocks_of, calls_of, is_text, moment
+from ctxmode_llamaindex.blocks import (
+    details_of,
+    native_block,
+    neutral_block,
+    packed,
+    unpacked,
+    with_details,
+)
+
+GivenMessage = ChatMessage | Mapping[str, Any]
+
+OWN = "llamaindex"
+_ORIGINAL = "ctxmode"
+_SHARED_KEYS = ("name", "tool_call_id", "created_at")
+_READ_KEYS = {"role", "content", "tool_calls", "reasoning_content", OWN}
+
+
+def to_dict(message: GivenMessage) -> Message:
+    """A chat message as ctxmode stores it. A dict is taken to be one already."""
+    if isinstance(message, Mapping):
+        return dict(message)
+    if not isinstance(message, ChatMessage):
+        raise InputError(f"Expected a ChatMessage or a chat dict; got {type(message).__name__}.")
+    stored = _neutral(message)
+    original = message.additional_kwargs.get(_ORIGINAL)
+    unedited = isinstance(original, dict) and _neutral(_native(original)) == stored
+    return deepcopy(original) if original and unedited else stored
+
+
+def from_dict(message: Message) -> ChatMessage:
+    """A stored message as LlamaIndex's own."""
+    native = _native(message)
+    if _neutral(native) != message:
+        native.additional_kwargs[_ORIGINAL] = deepcopy(message)
+    return native
+
+
+def sendable_message(message: Message, source: Message | None) -> ChatMessage:
+    """A prompt's message. While it says what its source does, it keeps the provider's signatures.
+
+    Nothing else of the source goes with it, since only what was counted may be sent.
+    """
+    if source is None or OWN not in source or _said(message) != _said(source):
+        return _native({key: message[key] for key in message if key in _SENT_KEYS})
+    own = source[OWN]
+    signatures = {key: value for key, value in own.get("kwargs", {}).items() if "signature" in key}
+    kept = {"kwargs": signatures}
+    if "blocks" in own and _places(own["blocks"], "call") == len(message.get("tool_calls", ())):
+        kept["blocks"] = own["blocks"]
+    native = _native(message | {"content": source["content"], OWN: kept})
+    # A cache point marks the end of one prompt, and some clients refuse it.
+    native.blocks = [block for block in native.blocks if not isinstance(block, CachePoint)]
+    return native
+
+
+_SENT_KEYS = {*_READ_KEYS, *_SHARED_KEYS}
+
+
+def _said(message: Message) -> tuple[object, ...]:
+    arguments = [call["function"]["arguments"] for call in calls_of(message)]
+    return message.get("content") or None, message.get("reasoning_content"), arguments
+
+
+def _places(layout: list[list[Any]], place: str) -> int:
+    return sum(entry[0] == place for entry in layout)
+
+
+def key_of(message: GivenMessage) -> Hashable:
+    """Cheap, and different whenever the message says something else."""
+    if not isinstance(message, ChatMessage):
+        return repr(message)
+    blocks, kwargs = message.blocks, message.additional_kwargs
+    if len(blocks) == 1 and type(blocks[0]) is TextBlock and not kwargs:
+        return message.role, blocks[0].text
+    fields = (value for block in blocks for value in vars(block).values())
+    return message.role, repr(kwargs), *(v if type(v) in (str, bytes) else repr(v) for v in fields)
+
+
+def _neutral(message: ChatMessage) -> Message:
+    role = MessageRole(message.role).value
+    # The legacy key `images` has already been turned into blocks.
+    kwargs = {k: v for k, v in message.additional_kwargs.items() if k not in (_ORIGINAL, "images")}
+    if role in ROLES and not kwargs and [*map(type, message.blocks)] == [TextBlock]:
+        return {"role": role, "content": message.content}
+
+    stored: Message = {"role": role if role in ROLES else "assistant"}
+    own: dict[str, Any] = {} if role in ROLES else {"role": role}
+    kwargs = packed(kwargs)
+    stored |= {key: kwargs.pop(key) for key in _SHARED_KEYS if _is_shared(key, kwargs.get(key))}
+    places = _gather(message.blocks, kwargs, stored)
+    if "tool_calls" in stored and kwargs.get("tool_calls") == stored["tool_calls"]:
+        own["calls_in_kwargs"] = bool(kwargs.pop("tool_calls"))
+    rebuilt = _by_place(stored)
+    if [block for blocks in rebuilt.values() for block in blocks] != message.blocks:
+        queues = {place: iter(blocks) for place, blocks in rebuilt.items()}
+        own["blocks"] = [
+            [place, details_of(block, next(queues[place], None))]
+            for place, block in zip(places, message.blocks, strict=True)
+        ]
+    own |= {"kwargs": kwargs} if kwargs else {}
+    return stored | {OWN: own} if own else stored
+
+
+def _is_shared(key: str, value: object) -> bool:
+    if not isinstance(value, str):
+        return False
+    with suppress(ValueError):
+        return key != "created_at" or bool(moment(value))
+    return False
+
+
+def _gather(blocks: list[ContentBlock], kwargs: dict[str, Any], stored: Message) -> list[str]:
+    """Fill in content, reasoning and calls. Returns the place that each block went to."""
+    content: list[Block] = []
+    calls, thoughts, places = [], [], []
+    replying = stored["role"] == "assistant"
+    for block in blocks:
+        if neutral := neutral_block(block):
+            content.append(neutral)
+            places.append("content")
+        elif replying and isinstance(block, ToolCallBlock):
+            calls.append(_call(block.tool_call_id, block.tool_name, packed(block.tool_kwargs)))
+            places.append("call")
+        elif replying and isinstance(block, ThinkingBlock) and block.content:
+            thoughts.append(block.content)
+            places.append("reasoning")
+        else:
+            places.append("own")
+    only_text = len(content) == 1 and is_text(content[0])
+    stored["content"] = content[0]["text"] if only_text else content or None
+    if thoughts:
+        stored["reasoning_content"] = "\n".join(thoughts)
+    if replying and (calls := calls or list(_calls_in(kwargs))):
+        stored["tool_calls"] = calls
+    return places
+
+
+def _call(id_: object, name: str, arguments: object) -> dict[str, Any]:
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+    function = {"name": name, "arguments": text}
+    return {"id": str(id_ or ""), "type": "function", "function": function}
+
+
+def _calls_in(kwargs: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Integrations that predate `ToolCallBlock` keep calls in their provider's own shape."""
+    given = kwargs.get("tool_calls") or [kwargs.get("function_call")]
+    for call in given if isinstance(given, list) else ():
+        function = call.get("function") or call if isinstance(call, dict) else None
+        if isinstance(function, dict) and isinstance(function.get("name"), str):
+            found = (function[key] for key in ("arguments", "input", "args") if function.get(key))
+            yield _call(call.get("id"), function["name"], next(found, {}))
+
+
+def _by_place(message: Message) -> dict[str, list[ContentBlock]]:
+    reasoning = message.get("reasoning_content")
+    thought = isinstance(reasoning, str) and reasoning
+    return {
+        "reasoning": [ThinkingBlock(content=reasoning)] if thought else [],
+        "content": [native_block(block) for block in blocks_of(message)],
+        "call": [
+            ToolCallBlock(
+                tool_call_id=call["id"],
+                tool_name=call["function"]["name"],
+                tool_kwargs=call["function"]["arguments"],
+            )
+            for call in calls_of(message)
+        ],
+        "own": [],
+    }
+
+
+def _native(message: Message) -> ChatMessage:
+    own = message.get(OWN) or {}
+    rebuilt = _by_place(message)
+    blocks = [block for blocks in rebuilt.values() for block in blocks]
+    if "blocks" in own:
+        queues = {place: iter(blocks) for place, blocks in rebuilt.items()}
+        blocks = [with_details(next(queues[place], None), more) for place, more in own["blocks"]]
+    kwargs = {key: deepcopy(value) for key, value in message.items() if key not in _READ_KEYS}
+    kwargs |= unpacked(own.get("kwargs", {}))
+    if own.get("calls_in_kwargs"):
+        kwargs["tool_calls"] = calls_of(message)
+    native = ChatMessage(role=own.get("role", message["role"]), blocks=blocks)
+    # Not through the constructor, which would read a key named `images` as LlamaIndex's own.
+    native.additional_kwargs = kwargs
+    return native

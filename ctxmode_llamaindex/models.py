@@ -1,0 +1,85 @@
+"""LlamaIndex's model objects as the callables that the core takes, and what their replies say."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from llama_index.core.base.embeddings.base import BaseEmbedding
+from llama_index.core.base.llms.base import BaseLLM
+from llama_index.core.tools import BaseTool
+from pydantic import BaseModel
+
+from ctxmode import Policy
+from ctxmode.messages import Message
+from ctxmode_llamaindex.messages import sendable_message
+
+
+@dataclass(frozen=True)
+class _Writer:
+    llm: BaseLLM
+
+    def __call__(self, messages: list[Message]) -> str:
+        reply = self.llm.chat([sendable_message(message, None) for message in messages])
+        return reply.message.content or ""
+
+
+@dataclass(frozen=True)
+class _Embedder:
+    model: BaseEmbedding
+
+    @property
+    def model_name(self) -> str:
+        name = self.model.model_name
+        return type(self.model).__qualname__ if name == "unknown" else name
+
+    def __call__(self, texts: list[str]) -> list[list[float]]:
+        return self.model.get_text_embedding_batch(texts)
+
+    def embed_query(self, text: str) -> list[float]:
+        return self.model.get_query_embedding(text)
+
+
+def core_models(llm: Any, embedder: Any) -> dict[str, Any]:
+    """The `llm` and `embedder` keywords of `Session`."""
+    return {
+        "llm": _Writer(llm) if isinstance(llm, BaseLLM) else llm,
+        "embedder": _Embedder(embedder) if isinstance(embedder, BaseEmbedding) else embedder,
+    }
+
+
+def policy_for(llm: Any) -> Policy:
+    """The default policy, with the window and the reply length that the model states."""
+    if not isinstance(llm, BaseLLM) or llm.metadata.context_window <= 0:
+        return Policy()
+    policy, reply = Policy(window=llm.metadata.context_window), llm.metadata.num_output
+    longer = policy.output_reserve < reply < policy.window
+    return policy.replace(output_reserve=reply) if longer else policy
+
+
+def definitions(tools: Iterable[BaseTool | dict[str, Any]]) -> list[dict[str, Any]]:
+    """Tools as OpenAI's client sends them, which is the longest of the providers' forms."""
+    return [tool if isinstance(tool, dict) else _definition(tool) for tool in tools]
+
+
+def _definition(tool: BaseTool) -> dict[str, Any]:
+    function = tool.metadata.to_openai_tool(skip_length_check=True)["function"]
+    parameters = function["parameters"] | {"additionalProperties": False}
+    return {"type": "function", "function": function | {"parameters": parameters, "strict": False}}
+
+
+def input_tokens(raw: Any) -> int:
+    """The provider's count of a prompt, from a response's `raw`. 0 if it gives none."""
+    fields = _fields(raw)
+    usage = _fields(fields.get("usage") or fields.get("usage_metadata"))
+    # Anthropic counts cached input apart from the rest.
+    parts = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+    count = (
+        usage.get("prompt_tokens")
+        or usage.get("prompt_token_count")
+        or sum(usage[part] for part in parts if isinstance(usage.get(part), int))
+    )
+    return count if isinstance(count, int) else 0
+
+
+def _fields(value: Any) -> Mapping[str, Any]:
+    return dict(value) if isinstance(value, BaseModel | Mapping) else {}

@@ -1,0 +1,93 @@
+"""The seam for code that keeps its own list of messages: a list in, a prompt out."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from llama_index.core.base.llms.types import ChatMessage
+from llama_index.core.schema import NodeWithScore
+from llama_index.core.tools import BaseTool
+
+from ctxmode import InputError, Policy, Prompt, Session
+from ctxmode.assembly.references import GivenReference
+from ctxmode.bridge import Lease, twin
+from ctxmode_llamaindex.messages import GivenMessage
+from ctxmode_llamaindex.models import definitions, policy_for
+from ctxmode_llamaindex.retrieval import reference_of
+from ctxmode_llamaindex.spoken import as_calls
+from ctxmode_llamaindex.views import pool_of, prompt_messages
+
+
+class CtxModeTrimmer:
+    """Makes a whole conversation into a prompt that fits, and keeps its rules and its gist.
+
+    With a session id, here or in each call, the conversation is also stored. Without one, the
+    result depends on the given list alone. The other keywords are those of `ctxmode.Session`.
+    """
+
+    def __init__(
+        self,
+        session_id: str | None = None,
+        *,
+        policy: Policy | None = None,
+        user: str | None = None,
+        **options: Any,
+    ) -> None:
+        self._session_id, self._user = session_id, user
+        self._pool = pool_of(policy=policy or policy_for(options.get("llm")), **options)
+        self.last_prompt: Prompt | None = None
+        """The latest prompt of any caller, with its report."""
+
+    def session(self, session_id: str | None = None, user: str | None = None) -> Session:
+        """A stored conversation: its transcript, facts, pins, snapshots and handoff."""
+        name = self._session_id if session_id is None else session_id
+        if name is None:
+            raise InputError("Without a session_id, the trimmer stores no conversation.")
+        return self._pool.session(name, self._user if user is None else user)
+
+    def trim(
+        self,
+        messages: Sequence[GivenMessage],
+        *,
+        session_id: str | None = None,
+        user: str | None = None,
+        tools: Iterable[BaseTool | dict[str, Any]] = (),
+        references: Iterable[NodeWithScore | GivenReference] = (),
+        reserve: int = 0,
+    ) -> list[ChatMessage]:
+        """The prompt for the list's last question. `tools` are counted; `references` are added."""
+        if not messages:
+            return []
+        documents = [reference_of(r) if isinstance(r, NodeWithScore) else r for r in references]
+        with self._lease(messages, session_id, user) as session:
+            prompt = session.assemble(
+                tools=definitions(tools), references=documents, reserve=reserve
+            )
+        self.last_prompt = prompt
+        return prompt_messages(prompt)
+
+    def record(
+        self,
+        messages: Sequence[GivenMessage],
+        *,
+        session_id: str | None = None,
+        user: str | None = None,
+    ) -> None:
+        """Store the list as it stands, so that the last reply need not wait for the next `trim`."""
+        self._pool.reconcile(self.session(session_id, user), _listed(messages), resume=True)
+
+    __call__ = trim
+    atrim = twin(trim)
+    arecord = twin(record)
+
+    def _lease(
+        self, messages: Sequence[GivenMessage], session_id: str | None, user: str | None
+    ) -> Lease:
+        name = self._session_id if session_id is None else session_id
+        owner = self._user if user is None else user
+        return self._pool.lease(_listed(messages), name, owner, resume=True)
+
+
+def _listed(messages: Sequence[GivenMessage]) -> list[GivenMessage]:
+    if not isinstance(messages, list | tuple):
+        raise InputError(f"Expected a list of messages; got {type(messages).__name__}.")
+    return as_calls(messages)

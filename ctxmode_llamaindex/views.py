@@ -1,0 +1,92 @@
+"""Prompts and transcripts as lists of LlamaIndex's messages."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from llama_index.core.base.llms.types import ChatMessage, TextBlock
+
+from ctxmode import Prompt, Session
+from ctxmode.bridge import Dialect, SessionPool, system_prompt
+from ctxmode.languages import detect, load
+from ctxmode.messages import Message, checked
+from ctxmode_llamaindex.messages import GivenMessage, from_dict, key_of, sendable_message, to_dict
+from ctxmode_llamaindex.models import core_models
+from ctxmode_llamaindex.spoken import as_calls, as_spoken, noting_origin
+
+
+def pool_of(llm: Any = None, embedder: Any = None, **options: Any) -> SessionPool[GivenMessage]:
+    """Sessions that take LlamaIndex's messages and models."""
+    return SessionPool(Dialect(to_dict, key_of), **core_models(llm, embedder), **options)
+
+
+class Verbatim(ChatMessage):
+    """Context engines make a template of the history. This message has no variables in it."""
+
+    def get_template_vars(self) -> list[str]:
+        return []
+
+    def format_vars(self, **kwargs: Any) -> Self:
+        return self
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ChatMessage) and dict(self) == dict(other)
+
+
+def prompt_messages(prompt: Prompt) -> list[ChatMessage]:
+    """New objects every time, because agents change the messages that they get."""
+    heard = as_spoken(prompt.messages, prompt.sources)
+    return [
+        sendable_message(message, None if spoken else source)
+        for (message, spoken), source in zip(heard, prompt.sources, strict=True)
+    ]
+
+
+def to_dicts(messages: Iterable[GivenMessage]) -> list[Message]:
+    """Chat dicts for `Session.add`, from LlamaIndex's messages."""
+    return [to_dict(message) for message in as_calls(list(messages))]
+
+
+def from_dicts(messages: Iterable[Mapping[str, Any]]) -> list[ChatMessage]:
+    """LlamaIndex's messages, from chat dicts such as those of `Session.messages`."""
+    stored = [checked(message, f"Message {number}") for number, message in enumerate(messages, 1)]
+    return [
+        noting_origin(heard, message) if spoken else from_dict(message)
+        for (heard, spoken), message in zip(as_spoken(stored, stored), stored, strict=True)
+    ]
+
+
+@dataclass(frozen=True)
+class View:
+    """What a memory handed to its host, and the request that it was built from."""
+
+    request: dict[str, Any]
+    prompt: Prompt
+    messages: list[ChatMessage]
+    sources: list[Message | None]
+    """For each message, the one in the log that it was made from."""
+
+    @classmethod
+    def of(cls, session: Session, request: dict[str, Any], prompt: Prompt) -> Self:
+        messages, sources = prompt_messages(prompt), list(prompt.sources)
+        layout, system = request["layout"], ""
+        if layout == "history":
+            system = system_prompt(session)
+        elif layout == "user" and messages[0].role == "system":
+            system, sources = messages.pop(0).content or "", sources[1:]
+        # The host may add a system message of its own, or drop ours. A user turn always survives.
+        if system and messages:
+            messages[0].blocks.insert(0, TextBlock(text=f"{system}\n\n"))
+        elif system:
+            noted = load(detect(system), "labels")["fillers"]["noted"]
+            messages = [ChatMessage(system, role="user"), ChatMessage(noted, role="assistant")]
+            sources = [None, None]
+        if layout == "history":
+            messages = [Verbatim.model_construct(**dict(message)) for message in messages]
+        return cls(request, prompt, messages, sources)
+
+    def as_logged(self, given: Sequence[GivenMessage]) -> list[GivenMessage]:
+        """A list in which this view's messages are replaced by those that they were made from."""
+        made_from = dict(zip(map(id, self.messages), self.sources, strict=True))
+        found = (made_from.get(id(message), message) for message in given)
+        return [message for message in found if message is not None]
