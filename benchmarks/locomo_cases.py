@@ -28,7 +28,7 @@ def messages_by_id(conversation):
             photo = f" [photo: {turn['blip_caption']}]" if turn.get("blip_caption") else ""
             messages[turn["dia_id"]] = {
                 "role": "user" if turn["speaker"] == conversation["speaker_a"] else "assistant",
-                "content": turn["text"] + photo,
+                "content": turn["text"].strip() + photo,
                 "name": turn["speaker"],
                 "created_at": time.isoformat(),
             }
@@ -39,8 +39,8 @@ def case_of(sample):
     messages = messages_by_id(sample["conversation"])
     probes = []
     for item in sample["qa"]:
-        # Some labels hold several ids in one string, and a few name no turn.
-        ids = dict.fromkeys(re.findall(r"D\d+:\d+", " ".join(item["evidence"])))
+        # Some labels hold several ids in one string or a stray colon, and a few name no turn.
+        ids = re.findall(r"D\d+:\d+", " ".join(item["evidence"]).replace("D:", "D"))
         evidence = [messages[turn]["content"] for turn in ids if turn in messages]
         if evidence and item["category"] in CATEGORIES:
             probes.append(

@@ -185,8 +185,8 @@ class _Bert:
         result: Array = states @ self._weights[f"{name}.weight"].T + self._weights[f"{name}.bias"]
         return result
 
-    def _norm(self, states: Array, name: str) -> Array:
-        states = states - states.mean(axis=1, keepdims=True)
+    def _norm(self, given: Array, name: str) -> Array:
+        states: Array = given - given.mean(axis=1, keepdims=True)
         variance = (states * states).mean(axis=1, keepdims=True)
         states /= np.sqrt(variance + self._config["layer_norm_eps"])
         states *= self._weights[f"{name}.LayerNorm.weight"]

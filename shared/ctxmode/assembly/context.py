@@ -116,12 +116,13 @@ class Planner:
         if spare < 0 or displaces:
             left = free - for_facts - recalled.section.tokens
             history = self._history(left)
-            visible = _visible(history, self._question)
-            facts = shelf.fresh(candidates, visible, for_facts)
-            recalled = self._unrepeated(recalled, visible)
+            facts = shelf.fresh(candidates, _visible(history, self._question), for_facts)
+            recalled = self._unrepeated(recalled, history, facts)
             left = free - facts.section.tokens - recalled.section.tokens - _size(history)
             digest = summaries_for(self._conversation.summaries, shelf, left)
             notes += self._dropped(history, displaces)
+        else:
+            recalled = self._unrepeated(recalled, history, facts)
 
         shown = {id(fact) for fact in (*rules.facts, *facts.facts)}
         left_out = {id(f): f for f in (*rules.left_out, *facts.left_out) if id(f) not in shown}
@@ -192,10 +193,8 @@ class Planner:
             return NO_EXCERPTS, False
         shown = history if wanted <= spare else last_turns
         if wanted > usual or wanted > spare:
-            hits = recall(self._whole_from(shown), wanted).hits(1)
-        else:
-            hits = found.hits(wanted / usual)
-        packed = self._packed(hits, shown, wanted)
+            found = recall(self._whole_from(shown), wanted)
+        packed = self._packed(found.hits(1), shown, wanted)
         return packed, packed.section.tokens > max(spare, 0)
 
     def _whole_from(self, turns: Sequence[Turn]) -> int:
@@ -217,9 +216,17 @@ class Planner:
         ]
         return excerpts.pack(new, session, self._press, tokens)
 
-    def _unrepeated(self, recalled: Excerpts, visible: set[int]) -> Excerpts:
-        session = self._shelf.scope.session
-        hits = [h for h in recalled.hits if h.session != session or h.position not in visible]
+    def _unrepeated(self, recalled: Excerpts, history: Sequence[Turn], facts: Anchors) -> Excerpts:
+        """Less what the history and the facts hold, now that it is known which are sent."""
+        if not recalled.hits:
+            return recalled
+        session, visible = self._shelf.scope.session, _visible(history, self._question)
+        stated = {statement(fact) for fact in facts.facts}
+        hits = [
+            hit
+            for hit in recalled.hits
+            if not (hit.session == session and hit.position in visible) and hit.text not in stated
+        ]
         if len(hits) == len(recalled.hits):
             return recalled
         return Excerpts(excerpts.printed(hits, session, self._press), hits, recalled.notes)

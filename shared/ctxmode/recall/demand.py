@@ -11,6 +11,8 @@ PASSING, BACKGROUND, CLEAR = 0.15, 0.3, 1.0
 
 _CHAT_THRESHOLD = 3
 """Chat was not asking for anything, so it needs about this many times the policy's threshold."""
+_CHANCE_CONTRAST = 0.15
+"""About how far the closest of many unrelated vectors stands out."""
 _NAMED = 0.5
 """The relevance of what a named speaker said, or of what was said on a named day."""
 _VAGUE = 0.2
@@ -25,7 +27,8 @@ def demand_of(evidence: Evidence, weighed: Weighed, threshold: float) -> float:
     hidden = not_in_prompt(evidence.shelves, weighed.messages)
     if not hidden.any():
         return 0.0
-    relevance = max(float(weighed.covered[hidden].max()), evidence.contrast)
+    chance = _CHANCE_CONTRAST / 3 if stance == Stance.PAST else _CHANCE_CONTRAST
+    relevance = max(float(weighed.covered[hidden].max()), evidence.contrast - chance)
     on_the_day = question.days and on_days(question.days, weighed.rows[hidden, DAY]).any()
     if question.vague and not on_the_day:
         relevance *= _VAGUE

@@ -21,8 +21,6 @@ _AMONG_TASKS = 8
 _UNSEEN_PASSAGES = 20
 """Added to a log's size: in a log of three messages no word is common yet."""
 _CLOSEST = 1024
-_CHANCE_CONTRAST = 0.15
-"""About how far the closest of many unrelated texts stands out."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,4 +168,4 @@ def liken(shelves: Sequence[Shelf], vector: Array | None) -> tuple[Scores, float
     best = best[values[best] > mean]
     passages = passages[best]
     scores = Scores.of(passages, _messages_of(shelves, passages), (values[best] - mean) / lead)
-    return scores, max(lead / max(1 - mean, 1e-3) - _CHANCE_CONTRAST, 0.0)
+    return scores, lead / max(1 - mean, 1e-3)

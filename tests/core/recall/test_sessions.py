@@ -41,6 +41,17 @@ def test_a_turn_that_is_in_the_prompt_is_not_recalled():
     assert shown(session.assemble(QUESTION)).count(RACE) == 1
 
 
+def test_a_few_excerpts_that_displace_nothing_do_not_repeat_the_history():
+    session = holding([said("The greyhound is called Pixel."), *chatter(200)])
+    session.assemble("Hello")
+    session.add(said(RACE), said("Well done.", "assistant"), *chatter(10))
+    prompt = session.assemble("Remind me about the greyhound.")
+    sent = {position for _, position, _ in prompt.report.excerpts}
+    assert 0 in sent
+    assert sent.isdisjoint(prompt.report.positions)
+    assert shown(prompt).count(RACE) == 1
+
+
 @pytest.mark.parametrize("distance", range(0, 60, 6))
 def test_a_match_is_shown_wherever_it_lies_in_the_history_that_recall_displaces(distance):
     session = holding([*buried(), said(RACE), said("Well done.", "assistant"), *chatter(distance)])
