@@ -1,3 +1,123 @@
 """Where ctxmode joins LangChain."""
 
-SEAMS = []
+from functools import partial
+
+from langchain.agents import create_agent
+from langchain_core.messages import AIMessage, SystemMessage
+from langchain_core.output_parsers import StrOutputParser
+from langchain_core.prompts import ChatPromptTemplate
+from langchain_core.runnables import RunnableLambda
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, tools_condition
+
+from ctxmode import Session
+from ctxmode_langchain import CtxModeMiddleware, CtxModeTrimmer, to_dicts
+from tests.conformance.seam import Chat, Seam
+
+
+def graph_chat(graph, config, after=lambda messages: None):
+    def given(question):
+        return {"messages": [("user", question)]}
+
+    def ended(state):
+        after(state["messages"])
+        return state["messages"][-1].text
+
+    def streamed(events):
+        ended([data for kind, data in events if kind == "values"][-1])
+        chunks = [data[0] for kind, data in events if kind == "messages"]
+        return "".join(chunk.text for chunk in chunks if isinstance(chunk, AIMessage))
+
+    async def aask(question):
+        return ended(await graph.ainvoke(given(question), config))
+
+    async def astream(question):
+        return streamed([e async for e in graph.astream(given(question), config, **modes)])
+
+    modes = {"stream_mode": ["messages", "values"]}
+    return Chat(
+        lambda question: ended(graph.invoke(given(question), config)),
+        aask,
+        lambda question: streamed(list(graph.stream(given(question), config, **modes))),
+        astream,
+    )
+
+
+def chain_chat(chain, given, config=None, text=str, after=lambda question, answer: None):
+    def ended(question, pieces):
+        answer = "".join(map(text, pieces))
+        after(question, answer)
+        return answer
+
+    async def aask(question):
+        return ended(question, [await chain.ainvoke(given(question), config)])
+
+    async def astream(question):
+        return ended(question, [piece async for piece in chain.astream(given(question), config)])
+
+    return Chat(
+        lambda question: ended(question, [chain.invoke(given(question), config)]),
+        aask,
+        lambda question: ended(question, chain.stream(given(question), config)),
+        astream,
+    )
+
+
+def agent(client, checkpointed, setup):
+    middleware = CtxModeMiddleware(policy=setup.policy, store=setup.store)
+    graph = create_agent(
+        getattr(setup.server, client)(),
+        setup.tools,
+        system_prompt=setup.system,
+        middleware=[middleware],
+        checkpointer=InMemorySaver() if checkpointed else None,
+    )
+    return graph_chat(graph, {"configurable": {"thread_id": setup.session_id}})
+
+
+def last_reply_added(setup):
+    """A trimmer stores a reply when it is next given the list, so the last is the caller's to add."""
+    session = Session(setup.session_id, store=setup.store)
+    return lambda messages: session.add(to_dicts(messages[-1:]))
+
+
+def graph_node(setup):
+    model = setup.server.chat_openai()
+    model = model.bind_tools(setup.tools) if setup.tools else model
+    trimmer = CtxModeTrimmer(model=model, policy=setup.policy, store=setup.store)
+    node = (
+        RunnableLambda(lambda state: [SystemMessage(setup.system), *state["messages"]])
+        | trimmer
+        | model
+        | (lambda reply: {"messages": [reply]})
+    )
+    graph = StateGraph(MessagesState).add_node("model", node).add_edge(START, "model")
+    graph.add_node("tools", ToolNode(setup.tools)).add_edge("tools", "model")
+    graph.add_conditional_edges("model", tools_condition)
+    config = {"configurable": {"thread_id": setup.session_id}}
+    return graph_chat(graph.compile(InMemorySaver()), config, last_reply_added(setup))
+
+
+def trimmed_chain(before_template, setup):
+    template = ChatPromptTemplate([("system", setup.system), ("placeholder", "{messages}")])
+    trimmer, messages = CtxModeTrimmer(**setup.options), []
+    as_input = RunnableLambda(lambda given: {"messages": given})
+    prompt = {"messages": trimmer} | template if before_template else as_input | template | trimmer
+
+    def after(question, answer):
+        messages.extend([("user", question), ("ai", answer)])
+        last_reply_added(setup)(messages)
+
+    chain = prompt | setup.server.chat_openai() | StrOutputParser()
+    return chain_chat(chain, lambda question: [*messages, ("user", question)], after=after)
+
+
+SEAMS = [
+    Seam("langchain-middleware-openai", partial(agent, "chat_openai", True), tools=True),
+    Seam("langchain-middleware-anthropic", partial(agent, "chat_anthropic", True), tools=True),
+    Seam("langchain-middleware-no-checkpointer", partial(agent, "chat_openai", False), tools=True),
+    Seam("langchain-trimmer-graph-node", graph_node, tools=True),
+    Seam("langchain-trimmer-after-template", partial(trimmed_chain, False)),
+    Seam("langchain-trimmer-before-template", partial(trimmed_chain, True)),
+]

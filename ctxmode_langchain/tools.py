@@ -1,0 +1,42 @@
+"""Tools with which an agent looks into its own past."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Annotated, Any
+
+from langchain_core.tools import BaseTool, StructuredTool
+from langgraph.prebuilt import InjectedState
+
+from ctxmode import Session
+from ctxmode.bridge import MemoryTools, tool_description, twin
+
+State = Annotated[Any, InjectedState]
+
+
+def memory_tools(session: Session) -> list[BaseTool]:
+    """`search_memory` and `expand_message`, which reach this session and its user's others."""
+    return tools_over(lambda state: nullcontext(session), session.policy.language)
+
+
+def tools_over(
+    opened: Callable[[Any], AbstractContextManager[Session]], language: str
+) -> list[BaseTool]:
+    """`opened` finds the caller's session from the agent's state, which the model cannot set."""
+
+    def search_memory(query: str, state: State = None) -> str:
+        with opened(state) as own:
+            return MemoryTools(own).search_memory(query)
+
+    def expand_message(
+        position: int, offset: int = 0, session: str | None = None, state: State = None
+    ) -> str:
+        with opened(state) as own:
+            return MemoryTools(own).expand_message(position, offset, session)
+
+    functions: list[Callable[..., str]] = [search_memory, expand_message]
+    return [
+        StructuredTool.from_function(
+            function, twin(function), description=tool_description(function.__name__, language)
+        )
+        for function in functions
+    ]
