@@ -86,7 +86,7 @@ def test_names_are_exact_and_may_be_long(store):
     for name in names:
         session = session_in(store, name, user=name)
         session.switch_task(name)
-        chat(session, 0, 0).add(user(name))
+        session.add(user(name))
     for name in names:
         assert session_in(store, name).messages() == [user(name)]
         assert [info.id for info in store.sessions(user=name)] == [name]
@@ -149,7 +149,7 @@ def test_tasks_keep_their_own_turns_and_summaries(store, other):
     session = chat(session_in(store), 0, 20)
     first = session.summaries()
     session.switch_task("tax")
-    session.add(user("The receipts are in the blue folder."))
+    session.add(user("Where did the receipts go?"))
     reader = session_in(other)
     assert (reader.task, reader.summaries()) == ("tax", [])
     assert "kayak" not in text_of(reader.assemble())

@@ -4,6 +4,7 @@ import random
 import pytest
 
 from ctxmode import InputError, Session, Store
+from ctxmode.session import reporting
 from tests.store.tables import assert_whole, places_holding, rows_of
 from tests.store.talk import (
     POLICY,
@@ -191,8 +192,6 @@ def test_the_summaries_of_a_compact_snapshot_outlive_a_changed_system_prompt():
 
 
 def test_a_prompt_in_flight_in_another_session_leaves_no_report(store, other, monkeypatch):
-    from ctxmode.session import reporting
-
     session_in(store, user="ana").add(user(f"My violin is a {SECRET}."))
     sibling = session_in(store, "sibling", user="ana")
     sibling.add(turn(0))
