@@ -21,6 +21,10 @@ def one_line(text: str, most: int = 160) -> str:
     return printable(line if len(line) <= most else f"{line[: most - 1]}…")
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def _width(text: str) -> int:
     wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
     return len(text) + wide - sum(unicodedata.combining(letter) > 0 for letter in text)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from ctxmode.assembly.rendering import Rows, html_table, one_line, text_table
+from ctxmode.assembly.rendering import Rows, counted, html_table, one_line, text_table
 from ctxmode.messages import Message
 
 Action = Literal["left out", "folded", "clipped", "repaired", "summarised", "fallback"]
@@ -80,7 +80,8 @@ class Report:
         return replace(cls(**data), notes=[Note(**note) for note in data["notes"]])
 
     def __repr__(self) -> str:
-        return f"<Report: {self.tokens:,} of {self.budget:,} tokens, {len(self.notes)} notes>"
+        notes = counted(len(self.notes), "note")
+        return f"<Report: {self.tokens:,} of {self.budget:,} tokens, {notes}>"
 
     def __str__(self) -> str:
         notes = [text_table(self._note_rows())] if self.notes else []
@@ -140,4 +141,5 @@ class Prompt:
         return self.report.budget
 
     def __repr__(self) -> str:
-        return f"<Prompt: {len(self.messages)} messages, {self.tokens:,} of {self.budget:,} tokens>"
+        messages = counted(len(self.messages), "message")
+        return f"<Prompt: {messages}, {self.tokens:,} of {self.budget:,} tokens>"

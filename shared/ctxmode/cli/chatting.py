@@ -7,7 +7,7 @@ from importlib import import_module
 
 import click
 
-from ctxmode.assembly.rendering import printable
+from ctxmode.assembly.rendering import counted, printable
 from ctxmode.assembly.report import Prompt
 from ctxmode.bridge.retrying import sent
 from ctxmode.cli import stores, terminal
@@ -103,7 +103,7 @@ class _Chat:
         if system and systems[-1:] != [system]:
             self._session.add({"role": "system", "content": system})
         if earlier:
-            terminal.say(f"Resuming after {terminal.counted(len(earlier), 'message')}.", aside=True)
+            terminal.say(f"Resuming after {counted(len(earlier), 'message')}.", aside=True)
         if self._typing:
             terminal.say(_COMMANDS, aside=True)
             with suppress(ImportError):

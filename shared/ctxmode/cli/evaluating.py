@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from ctxmode import evaluation
-from ctxmode.assembly.rendering import one_line
+from ctxmode.assembly.rendering import counted, one_line
 from ctxmode.cli import stores, terminal
 from ctxmode.cli.policies import Choice, policy_options
 from ctxmode.embeddings import DEFAULT_MODEL, LocalEmbedder
@@ -94,10 +94,10 @@ def _print(results: Sequence[Result]) -> None:
         rows += [[name, *(f"{one.categories[name]:.1f}" for one in results)] for name in categories]
         terminal.say()
         terminal.table(rows, range(1, len(results) + 1))
-    terminal.say(f"\n{terminal.counted(results[0].probes, 'question')}.")
+    terminal.say(f"\n{counted(results[0].probes, 'question')}.")
     for one in results:
         for cause, count in one.failures.items():
-            terminal.say(f"{one.name}: {terminal.counted(count, 'prompt')} scored 0 ({cause}).")
+            terminal.say(f"{one.name}: {counted(count, 'prompt')} scored 0 ({cause}).")
 
 
 def _print_misses(results: Sequence[Result]) -> None:

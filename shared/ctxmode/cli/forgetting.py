@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import click
 
-from ctxmode.assembly.rendering import one_line, printable
+from ctxmode.assembly.rendering import counted, one_line, printable
 from ctxmode.cli import stores, terminal
 from ctxmode.messages import moment
 
@@ -72,7 +72,7 @@ def forget(
     if as_json:
         terminal.show_json({"forgotten": count})
     elif count:
-        terminal.say(f"Forgotten: {terminal.counted(count, deletion.unit)}.")
+        terminal.say(f"Forgotten: {counted(count, deletion.unit)}.")
     else:
         terminal.say("Nothing matched, so nothing was deleted.")
 
@@ -93,7 +93,7 @@ def _in_session(
 def _in_store(location: str, user: str | None, older_than: str | None) -> _Deletion:
     store = stores.opened(location)
     if older_than is None:
-        sessions = terminal.counted(len(store.sessions(user)), "session")
+        sessions = counted(len(store.sessions(user)), "session")
         return _Deletion(f"{sessions} of {user!r}", partial(store.forget, user=user))
     given = _AGE.fullmatch(older_than.strip().lower())
     if given is None:
@@ -101,5 +101,5 @@ def _in_store(location: str, user: str | None, older_than: str | None) -> _Delet
         raise click.BadParameter(problem, param_hint="--older-than")
     age, now = int(given[1]) * _UNITS[given[2]], datetime.now(UTC)
     old = sum(now - moment(info.updated) > age for info in store.sessions())
-    what = f"{terminal.counted(old, 'session')} not written for {older_than}"
+    what = f"{counted(old, 'session')} not written for {older_than}"
     return _Deletion(what, partial(store.prune, age))

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from ctxmode.assembly.rendering import counted
 from ctxmode.cli import stores, terminal
 from ctxmode.cli.policies import Choice, policy_options
 from ctxmode.errors import InputError, SnapshotError
@@ -35,7 +36,7 @@ def export(store: str, session: str, output: Path | None, compact: bool, transcr
         return
     stores.check_output(output, store)
     snapshot_format.write(data, output)
-    terminal.say(f"Wrote {terminal.counted(len(data['messages']), 'message')} to {output}.")
+    terminal.say(f"Wrote {counted(len(data['messages']), 'message')} to {output}.")
 
 
 @click.command("import", short_help="Read a snapshot or transcripts into a store.")
@@ -76,7 +77,7 @@ def import_(
     into = (
         f"the session {next(iter(counts))!r}" if len(counts) == 1 else f"{len(counts):,} sessions"
     )
-    terminal.say(f"Imported {terminal.counted(sum(counts.values()), 'message')} into {into}.")
+    terminal.say(f"Imported {counted(sum(counts.values()), 'message')} into {into}.")
 
 
 def _restore(
@@ -132,4 +133,4 @@ def copy(source: str, target: str, as_json: bool) -> None:
     if as_json:
         terminal.show_json({"sessions": copied})
     else:
-        terminal.say(f"Copied {terminal.counted(copied, 'session')}.")
+        terminal.say(f"Copied {counted(copied, 'session')}.")

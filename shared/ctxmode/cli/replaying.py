@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ctxmode.assembly.rendering import one_line
+from ctxmode.assembly.rendering import counted, one_line
 from ctxmode.assembly.report import Report
 from ctxmode.cli import stores, terminal
 from ctxmode.cli.policies import Choice, policy_options
@@ -128,7 +128,7 @@ def _replayed(
                 try:
                     tally.count(session.assemble(tools=tools).report)
                 except BudgetError as error:
-                    where = f"In {name!r}, after {terminal.counted(position, 'message')}"
+                    where = f"In {name!r}, after {counted(position, 'message')}"
                     raise click.ClickException(f"{where}: {error}") from None
                 advance()
             session.add(messages[added:])
@@ -158,5 +158,5 @@ def _print(tallies: Sequence[Tally], total: Tally) -> None:
     figures = total.figures()
     terminal.say(
         f"\nThe budget is {total.budget:,} tokens. The full history would have been over it in "
-        f"{figures['full_over_budget']:,} of {terminal.counted(figures['prompts'], 'prompt')}."
+        f"{figures['full_over_budget']:,} of {counted(figures['prompts'], 'prompt')}."
     )

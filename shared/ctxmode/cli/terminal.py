@@ -31,10 +31,6 @@ def show_json(data: object) -> None:
     click.echo(UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode())
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 @contextmanager
 def progress(doing: str, total: int) -> Iterator[Callable[[], None]]:
     """A bar on standard error, if that is a terminal. Call what it yields after each step."""

@@ -16,6 +16,7 @@ from ctxmode.session import Session
 from ctxmode.session.desk import Visit
 from ctxmode.session.why.kept import KeptPrompt, Piece, words_of
 from ctxmode.store import log, series, summaries
+from ctxmode.tokens import PROMPT_OVERHEAD
 
 _SHOWN_AS_TEXT = ("role", "name", "content", "tool_calls")
 
@@ -67,13 +68,20 @@ def contents_of(session: Session) -> dict[str, Any]:
         contents = {
             "session": head.name,
             "user": head.owner,
-            "figures": figures,
+            "figures": [one | {"full_tokens": _full(one, visit)} for one in figures],
             "prompts": {one.number: tables.prompt(one) for one in kept if one},
             "log": [tables.entry(entry) for entry in log.forward(db, head.id, 0, head.length)],
             "summaries": [asdict(summary) for summary in summaries.every(db, head)],
             "facts": list(_facts(visit)),
         }
     return contents | {name: list(table) for name, table in vars(tables).items()}
+
+
+def _full(figure: dict[str, Any], visit: Visit) -> int:
+    """The prompt that sends the whole log would also hold what the log does not."""
+    beside = ("tools", "system") if visit.head.state.system is None else ("tools",)
+    extra = sum(figure["sections"].get(name, 0) for name in beside)
+    return int(PROMPT_OVERHEAD + figure["history_tokens"] + extra)
 
 
 def _facts(visit: Visit) -> Iterator[dict[str, Any]]:

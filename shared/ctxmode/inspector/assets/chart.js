@@ -125,10 +125,10 @@ class Chart {
       (bar, order) => `${order ? "L" : "M"}${bar.left},${y(bar.figure.budget)}H${bar.right}`,
     );
     // The full history soon leaves this scale; its strip follows it from there.
-    const within = (bar) => bar && bar.figure.history_tokens <= top;
+    const within = (bar) => bar && bar.figure.full_tokens <= top;
     const full = this.bars.map((bar, order) => {
       const joined = within(this.bars[order - 1]);
-      const point = `${(bar.left + bar.right) / 2},${y(Math.min(top, bar.figure.history_tokens))}`;
+      const point = `${(bar.left + bar.right) / 2},${y(Math.min(top, bar.figure.full_tokens))}`;
       return joined ? `L${point}` : within(bar) ? `M${point}` : "";
     });
     const compactions = this.bars
@@ -140,7 +140,7 @@ class Chart {
   }
 
   strips() {
-    const most = largest(this.bars, (bar) => bar.group.at(-1).history_tokens);
+    const most = largest(this.bars, (bar) => bar.group.at(-1).full_tokens);
     const strip = (band, name, scale, share) => [
       this.boxes({ class: "strip" }, (bar) => [
         band.bottom,
@@ -150,7 +150,7 @@ class Chart {
       this.label(scale, band.top + 19),
     ];
     const reuse = ({ group }) => sum(group, (f) => f.reused_tokens) / sum(group, (f) => f.tokens);
-    const full = ({ group }) => group.at(-1).history_tokens / (most || 1);
+    const full = ({ group }) => group.at(-1).full_tokens / (most || 1);
     return [
       ...strip(FULL, "full history", `to ${count(most)}`, full),
       ...strip(REUSE, "prefix reuse", "to 100%", reuse),

@@ -15,7 +15,7 @@ function showTotals(figures) {
   const totals = { messages: count(log.length), prompts: count(figures.at(-1)?.number ?? 0) };
   if (figures.length) {
     totals.compactions = count(total("compacted"));
-    totals["sent, of the full history"] = percent(total("tokens"), total("history_tokens"));
+    totals["sent, of the full history"] = percent(total("tokens"), total("full_tokens"));
     totals["prefix reuse"] = percent(total("reused_tokens"), total("tokens"));
   }
   for (const [name, value] of Object.entries(totals)) {

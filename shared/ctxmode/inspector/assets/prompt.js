@@ -3,7 +3,7 @@
 function headline(figure) {
   return [
     `${count(figure.tokens)} of ${count(figure.budget)} tokens`,
-    `full history ${count(figure.history_tokens)}`,
+    `full history ${count(figure.full_tokens)}`,
     `prefix reuse ${percent(figure.reused_tokens, figure.tokens)}`,
     ...(figure.compacted ? ["compacted"] : []),
   ].join(" · ");

@@ -37,12 +37,12 @@ class Inquiry:
             detail += f", {ended}" if (ended := self._ending(fact)) else ""
             yield Finding("anchored", detail, fact.session, fact.position)
         for summary in self._places.summaries:
-            detail = f"{_span(summary)}, level {summary.level}: {self._phrase.quote(summary.text)}"
+            item = next(filter(self._phrase.is_in, summary.text.splitlines()), summary.text)
+            detail = f"{_span(summary)}, level {summary.level}: {self._phrase.quote(item)}"
             yield Finding("summarised", detail, self._head.name, summary.start)
         for said in self._places.messages:
-            reachable = self._recall and not self._out_of_reach(said)
-            if self._recall and reachable and (one := self._recall.finding(said, self._name(said))):
-                yield one
+            if self._recall and not self._out_of_reach(said):
+                yield from filter(None, [self._recall.finding(said, self._name(said))])
 
     def fate(self) -> Fate | None:
         """Why the text is not in the last prompt. None if it stands only in the question."""

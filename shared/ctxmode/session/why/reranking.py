@@ -17,6 +17,8 @@ from ctxmode.store import log, schema
 Ranks = dict[tuple[str, int], tuple[int, float]]
 """By session and position, a message's rank and score."""
 
+_NEARLY = 0.7
+
 
 class Reranking:
     """By keywords only: explaining a prompt calls no model."""
@@ -54,12 +56,12 @@ class Reranking:
             return Fate("not recalled", "the prompt had no question to recall for")
         if key in self._scores:
             reason = "another part of its message was recalled, and this part was not"
-            return Fate("cut", reason, "recall_share")
+            return Fate("cut", reason, self._bound())
         if key in self._ranks:
             reason = f"recall finds it for {asked}, but better passages took the room"
             if not self._scores:
                 reason = f"recall finds it for {asked}, but the prompt had no room to spare"
-            return Fate("cut", reason, "recall_share" if self._scores else "window")
+            return Fate("cut", reason, self._bound())
         if key in self._ranks_at_any_threshold:
             reason = f"{asked} has too little to do with the past for anything to be recalled"
             return Fate("not recalled", reason, "recall_threshold")
@@ -67,6 +69,14 @@ class Reranking:
         if self._has_vectors:
             return Fate("not recalled", f"{reason}, and the embedder did not make up for that")
         return Fate("not recalled", f"{reason}; an embedder would match by meaning", "embedder")
+
+    def _bound(self) -> str:
+        """The setting that limited recall. It takes less than its share, or more, by the room."""
+        report = self._last.report
+        room = report.limit - sum(report.sections.get(name, 0) for name in ("system", "tools"))
+        share = self._last.policy.recall_share * room
+        filled = _NEARLY * share <= report.sections.get("excerpts", 0) <= share
+        return "recall_share" if filled else "window"
 
     @cached_property
     def _ranks(self) -> Ranks:
