@@ -46,13 +46,13 @@ class Gist(NamedTuple):
 
 @cache
 def vocabulary(name: str) -> frozenset[str]:
-    lists = (load(language, "rules")["vocabulary"][name] for language in LANGUAGES)
+    lists = (load(language, "rule-topics")["vocabulary"][name] for language in LANGUAGES)
     return frozenset(term for words in lists for term in terms(words))
 
 
 @cache
 def _plain_chinese() -> re.Pattern[str]:
-    return re.compile("|".join(load("zh", "rules")["vocabulary"]["plain"].split()))
+    return re.compile("|".join(load("zh", "rule-topics")["vocabulary"]["plain"].split()))
 
 
 @cache
@@ -60,7 +60,7 @@ def _topics(language: str) -> dict[str, dict[str, re.Pattern[str]]]:
     grammar = grammar_of(language)
     return {
         name: {part: grammar.compile(pattern) for part, pattern in topic.items()}
-        for name, topic in grammar.data["topics"].items()
+        for name, topic in load(language, "rule-topics")["topics"].items()
     }
 
 
