@@ -25,6 +25,10 @@ class Anchors:
     facts: Sequence[Fact] = ()
     left_out: Sequence[Fact] = ()
 
+    @cached_property
+    def statements(self) -> frozenset[str]:
+        return frozenset(map(statement, self.facts))
+
 
 class Shelf:
     """The facts that one prompt can draw on. `window` holds the positions of its history."""
@@ -82,10 +86,10 @@ class Shelf:
         """What the head does not show: the window's rules, the task's state, and the relevant."""
         count = self.press.policy.entities
         found = [*self._recent, *self.book.state(self.scope)]
-        taken = {id(fact) for fact in (*head.facts, *found)}
+        taken = head.statements.union(map(statement, found))
         for kinds in (("pin", "rule", "preference"), ("value", "entity")):
             relevant = self.book.relevant(question, self.scope, 2 * count, kinds)
-            found += [fact for fact in relevant if id(fact) not in taken][:count]
+            found += [fact for fact in relevant if statement(fact) not in taken][:count]
         return found
 
     def _pack(self, name: str, facts: Iterable[Fact], most: int) -> Anchors:

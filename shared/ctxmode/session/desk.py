@@ -30,7 +30,6 @@ from ctxmode.store import Store, heads, log, summaries
 from ctxmode.store.heads import Head, Marks
 from ctxmode.tokens import counter_for
 
-
 _REST_SECONDS = 60
 
 

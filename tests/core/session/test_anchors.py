@@ -180,3 +180,9 @@ def test_a_handoff_fits_its_budget_and_sets_up_the_next_agent():
     shown = text(checked(second, "Hello"))
     assert all(part in shown for part in ("kettle", "Never call me.", "AB-20931", "return label"))
     assert "crew" not in shown
+
+
+def test_a_fact_stands_in_a_prompt_once():
+    chat = session(mode="window")
+    chat.add(said("My booking number is KX-48213."), filler(40))
+    assert text(checked(chat, "What is my booking number?")).count("KX-48213") == 1
