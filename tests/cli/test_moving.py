@@ -49,8 +49,7 @@ def test_an_import_mines_facts_with_the_policys_patterns(ctxmode):
     ctxmode("import", "new.db", "trip.jsonl")
     assert messages("new.db", "trip") == read_transcripts("trip.jsonl")[0].messages
     ctxmode("import", "new.db", "trip.jsonl", "--session", "x", "--set", "patterns={p = 'Alishan'}")
-    values = {fact["key"]: fact["value"] for fact in ctxmode.json("facts", "new.db", "x")}
-    assert values["p"] == "Alishan"
+    assert "p:Alishan" in ctxmode("facts", "new.db", "x")
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from datetime import timedelta
 from ctxmode.assembly.anchors import statement
 from ctxmode.assembly.rendering import one_line
 from ctxmode.assembly.report import Note
+from ctxmode.facts import Scope
 from ctxmode.messages import moment, now
 from ctxmode.records import Fact, Summary
 from ctxmode.session.desk import Visit
@@ -22,6 +23,7 @@ _SECOND = timedelta(seconds=1)
 class Inquiry:
     def __init__(self, visit: Visit, places: Places, last: KeptPrompt | None) -> None:
         self._head = visit.head
+        self._book = visit.book
         self._places = places
         self._phrase = places.phrase
         self._last = last
@@ -31,7 +33,8 @@ class Inquiry:
     def findings(self) -> Iterator[Finding]:
         for said in self._places.messages:
             where = f"{self._name(said)} ({said.role}, {said.time[:10]})"
-            yield Finding("stored", f"{where}: {said.quote}", said.session, said.position)
+            detail = f"{where}: {self._phrase.quote(said.text)}"
+            yield Finding("stored", detail, said.session, said.position)
         for fact, _, _ in self._places.facts:
             detail = f"{fact.kind} {self._phrase.quote(statement(fact))}"
             detail += f", {ended}" if (ended := self._ending(fact)) else ""
@@ -130,7 +133,8 @@ class Inquiry:
                 if _cuts(note, said.position):
                     reason = f"message {said.position} was {note.action}: {note.reason}"
                     return Fate("cut", reason, note.setting)
-            if said.position in self._last.report.positions:
+            asked_at = self._last.question["position"]
+            if said.position in (asked_at, *self._last.report.positions):
                 return None
         return self._recall.fate(said)
 
@@ -151,13 +155,20 @@ class Inquiry:
             return None
         subject = f"{fact.kind}: {statement(fact)[:200]}"
         named = any(note.subject == subject for note in last.report.notes)
-        if named or fact.kind in ("pin", "rule", "preference", "state"):
+        if named or fact.kind not in ("value", "entity") or fact in self._latest_values(last):
             reason = f"it is anchored as a {fact.kind}, but the facts outgrow their share"
             return Fate("cut", f"{reason} and others come first", "facts_share")
         if fact.kind == "value":
             reason = "it is not among the latest values, and does not bear on the question"
             return Fate("not recalled", reason, "entities")
         return None
+
+    def _latest_values(self, last: KeptPrompt) -> list[Fact]:
+        """Those that a prompt shows whatever the question, if it has the room."""
+        count, name = last.policy.entities, self._head.name
+        values = self._book.latest_values(Scope(name, last.task), 5 * count)
+        older = [v for v in values if v.session != name or v.position not in last.report.positions]
+        return older[:count]
 
     def _fate_of_summary(self, summary: Summary) -> Fate:
         """For a text that only a summary has: a model's words, or those of a compact snapshot."""

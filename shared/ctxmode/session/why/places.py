@@ -22,7 +22,7 @@ class Said(NamedTuple):
     task: str
     role: str
     time: str
-    quote: str
+    text: str
 
 
 class Anchored(NamedTuple):
@@ -60,7 +60,7 @@ def _messages(visit: Visit, phrase: Phrase) -> Iterator[Said]:
         for row in log.every_row(visit.db, head) if head else ():
             if row.body and phrase.is_in(text := words_of(row.body)):
                 place = row.branch, row.position, row.task
-                yield Said(marks.name, *place, row.role, row.time, phrase.quote(text))
+                yield Said(marks.name, *place, row.role, row.time, text)
 
 
 def _facts(visit: Visit, phrase: Phrase) -> list[Anchored]:

@@ -13,6 +13,7 @@ from ctxmode.session.why.explanation import Fate, Finding
 from ctxmode.session.why.kept import KeptPrompt
 from ctxmode.session.why.places import Said
 from ctxmode.store import log, schema
+from ctxmode.text.terms import terms
 
 Ranks = dict[tuple[str, int], tuple[int, float]]
 """By session and position, a message's rank and score."""
@@ -65,7 +66,10 @@ class Reranking:
         if key in self._ranks_at_any_threshold:
             reason = f"{asked} has too little to do with the past for anything to be recalled"
             return Fate("not recalled", reason, "recall_threshold")
-        reason = f"it has too few words in common with {asked}"
+        if set(terms(self._last.question["text"])) & set(terms(said.text)):
+            reason = f"other passages match {asked} better than it does"
+            return Fate("not recalled", f"{reason}; pin() would always send it")
+        reason = f"it has no keyword in common with {asked}"
         if self._has_vectors:
             return Fate("not recalled", f"{reason}, and the embedder did not make up for that")
         return Fate("not recalled", f"{reason}; an embedder would match by meaning", "embedder")
