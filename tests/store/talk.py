@@ -64,3 +64,7 @@ def embedder(texts):
         for word in re.findall(r"\w+", text.lower()):
             vector[zlib.crc32(word.encode()) % 32] += 1
     return vectors
+
+
+def orders_in(facts):
+    return [fact for fact in facts if fact.kind == "entity" and fact.value.startswith("AB-")]

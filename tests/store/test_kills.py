@@ -10,7 +10,7 @@ from itertools import count
 from ctxmode import Store
 from ctxmode.store import heads
 from tests.store.tables import assert_whole
-from tests.store.talk import POLICY, QUESTION, session_in, turns, user
+from tests.store.talk import POLICY, QUESTION, orders_in, session_in, turns, user
 from tests.store.workers import PATIENCE, fork
 
 KILLS = int(os.environ.get("CTXMODE_KILLS", "30"))
@@ -98,7 +98,7 @@ def test_no_acknowledged_write_is_lost_and_none_is_half_written(location):
             step += found != expected(step)
             assert found == expected(step)
             orders = [m["content"][12:-1] for m in found[0] if m["content"].startswith("My order")]
-            assert [fact.value for fact in facts if fact.value.startswith("AB-")] == orders
+            assert [fact.value for fact in orders_in(facts)] == orders
             assert max((s.end for s in session.summaries()), default=0) >= summarised
             most_summarised = max(most_summarised, summarised)
             assert_whole(store)

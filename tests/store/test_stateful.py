@@ -13,7 +13,7 @@ import pytest
 
 from ctxmode import Session, Store
 from tests.store.tables import assert_whole
-from tests.store.talk import POLICY, QUESTION, assistant, embedder, text_of, turn, user
+from tests.store.talk import POLICY, QUESTION, assistant, embedder, orders_in, text_of, turn, user
 from tests.support.prompts import assert_valid, independent_count
 
 SEEDS = int(os.environ.get("CTXMODE_SEEDS", "3"))
@@ -159,7 +159,7 @@ class Machine:
         assert session.branches() == [*filter(None, map(visible, model.branches))]
         facts = session.facts()
         assert {fact.key: fact.value for fact in facts if fact.kind == "pin"} == dict(model.pins)
-        assert [fact.value for fact in facts if ORDER.fullmatch(fact.value)] == self.orders()
+        assert [fact.value for fact in orders_in(facts)] == self.orders()
         assert set(ORDER.findall(repr(session.summaries(all=True)))) <= set(self.orders())
         for hit in session.search("violin order", k=3):
             assert hit.text in model.log[hit.position].kept["content"]

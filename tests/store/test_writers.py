@@ -11,7 +11,17 @@ import pytest
 
 from ctxmode import Store
 from tests.store.tables import assert_whole, places_holding, rows_of
-from tests.store.talk import POLICY, QUESTION, embedder, session_in, summariser, turn, turns, user
+from tests.store.talk import (
+    POLICY,
+    QUESTION,
+    embedder,
+    orders_in,
+    session_in,
+    summariser,
+    turn,
+    turns,
+    user,
+)
 from tests.store.workers import PATIENCE, in_processes
 from tests.support.prompts import assert_valid
 
@@ -82,7 +92,7 @@ def test_four_writers_lose_nothing_and_repeat_nothing(store, other, location, ru
     for writer in range(4):
         own = [batch(writer, number) for number in range(ROUNDS)]
         assert [add for add in adds if add in own] == own
-    orders = [fact for fact in session.facts(history=True) if fact.value.startswith("AB-")]
+    orders = orders_in(session.facts(history=True))
     assert [fact.position for fact in orders] == list(range(0, len(log), 5))
 
     tree = session.summaries(all=True)
