@@ -3,7 +3,7 @@
 from ctxmode.recall.index import DAY
 from ctxmode.recall.leads import on_days
 from ctxmode.recall.question import Stance
-from ctxmode.recall.shelves import not_in_prompt
+from ctxmode.recall.shelves import latest, not_in_prompt
 from ctxmode.recall.weighing import Evidence, Weighed
 
 PASSING, BACKGROUND, CLEAR = 0.15, 0.3, 1.0
@@ -17,7 +17,9 @@ _NAMED = 0.5
 """The relevance of what a named speaker said, or of what was said on a named day."""
 _VAGUE = 0.2
 """What is left of it when only words such as "next" or "good" match."""
-_ANSWERED = 0.3
+_ANSWERED = 0.25
+"""With this share of a question's keywords in one old exchange, it is about that exchange."""
+_AT_HAND = 4
 _LEAD = 1.25
 
 
@@ -40,7 +42,11 @@ def demand_of(evidence: Evidence, weighed: Weighed, threshold: float) -> float:
         return 0.0
     if stance == Stance.PAST:
         return CLEAR
-    # On the subject of the recent turns, older ones can only add a little.
-    if stance == Stance.CHAT or relevance < weighed.covered[~hidden].max(initial=0) * _LEAD:
+    if stance == Stance.CHAT:
         return PASSING
-    return CLEAR if stance == Stance.QUESTION and relevance >= _ANSWERED else BACKGROUND
+    # On the subject of the recent turns, older ones can only add a little.
+    in_sight = weighed.covered * ~hidden
+    at_hand = in_sight[latest(evidence.shelves, weighed.messages, _AT_HAND)].max(initial=0)
+    if stance == Stance.QUESTION and relevance >= max(_ANSWERED, at_hand * _LEAD):
+        return CLEAR
+    return BACKGROUND if relevance >= in_sight.max() * _LEAD else PASSING

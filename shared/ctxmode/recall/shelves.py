@@ -87,6 +87,12 @@ def not_in_prompt(shelves: Sequence[Shelf], messages: Array) -> Array:
     return hidden
 
 
+def latest(shelves: Sequence[Shelf], messages: Array, count: int) -> Array:
+    """Which of these are among the last `count` messages of the last shelf."""
+    found: Array = messages >= ((len(shelves) - 1) << SHIFT) + shelves[-1].messages - count
+    return found
+
+
 def outdated(shelves: Sequence[Shelf], query: Query, messages: Array) -> Array:
     """Which of these messages state a value that was superseded."""
     found = np.zeros(len(messages), bool)

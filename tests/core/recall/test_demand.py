@@ -51,7 +51,11 @@ def test_a_question_on_another_subject_recalls_nothing(text):
         "Who won the race in Dublin?",
         "What are Ana's hobbies?",
         "Would Ana enjoy books by C. S. Lewis?",
+        "Do you know my greyhound's name?",
+        "What advice did I get about the greyhound?",
         "故宫的门票多少钱？",
+        "我跟你讲的故宫门票是啥价",
+        "我在故宫花了多少？",
         "你之前说故宫怎么样来着",
     ],
 )
