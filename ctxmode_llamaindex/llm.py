@@ -58,10 +58,10 @@ def _splice(given: Given, view: list[ChatMessage]) -> _Splice | None:
         splice = _Splice(rest, lambda new: before + messages_to_history_str(new) + after)
         return splice if found else None
     messages = list(given)
-    for start in range(len(messages) - len(view) + 1):
-        if messages[start : start + len(view)] == view:
-            head, tail = messages[:start], messages[start + len(view) :]
-            return _Splice([*head, *tail], lambda new: [*head, *new, *tail])
+    starts = (n for n in range(len(messages)) if messages[n : n + len(view)] == view)
+    if (start := next(starts, None)) is not None:
+        head, tail = messages[:start], messages[start + len(view) :]
+        return _Splice([*head, *tail], lambda new: [*head, *new, *tail])
     # The engines that rephrase a question write the history into one message.
     if messages and (inner := _splice(messages[-1].content or "", view)):
         head, role = messages[:-1], messages[-1].role

@@ -1,6 +1,6 @@
 """The memory for chat engines and agents.
 
-A host tells a memory little about the prompt that it is building, so `get` goes by how it is called:
+A host tells a memory little about the prompt it is building, so `get` goes by how it is called:
 
     SimpleChatEngine    get(initial_token_count=n)   the question is in the log, n tokens precede it
     the other engines   get(input=question)          they add instructions, nodes and the question
