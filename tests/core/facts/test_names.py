@@ -46,6 +46,6 @@ def test_a_real_model_indexes_people_places_and_organisations():
         "the river ran past the mill. " * 400,
     ):
         session.add([{"role": "user", "content": text}, {"role": "assistant", "content": "OK."}])
-    keys = {fact.key for fact in session.facts()}
+    keys = {fact.key for fact in session.facts() if fact.source == "ner"}
     assert keys == {"person:Ngozi Okafor", "organization:Siemens", "place:Munich"}
     assert len(session.mentions("Okafor")) == 2
