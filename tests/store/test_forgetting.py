@@ -111,6 +111,13 @@ def test_clearing_a_session(session, store):
     assert_whole(store)
 
 
+def test_clearing_empties_sqlites_log(path):
+    session = session_in(Store(path))
+    session.add(user(SAID))
+    session.clear()
+    assert places_holding(session.store, SECRET) == set()
+
+
 def test_a_user(session, store):
     assert store.forget(user="ana") == 2
     assert [info.id for info in store.sessions()] == ["stranger"]

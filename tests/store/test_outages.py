@@ -201,6 +201,13 @@ def test_ctrl_c_in_the_middle_of_a_write(tmp_path, monkeypatch, where):
     assert_next_turn_works(session)
 
 
+def test_a_transaction_inside_another_is_refused_and_spoils_nothing(path):
+    session = begun(Store(path))
+    with locked(session.store):
+        assert_refused(session, "from a function that it is running")
+    assert_next_turn_works(session)
+
+
 def test_a_file_deleted_under_an_open_store_takes_no_more_writes(path):
     session = begun(path)
     for file in path.parent.iterdir():

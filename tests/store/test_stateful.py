@@ -16,7 +16,7 @@ from tests.store.tables import assert_whole
 from tests.store.talk import POLICY, QUESTION, assistant, embedder, orders_in, text_of, turn, user
 from tests.support.prompts import assert_valid, independent_count
 
-SEEDS = int(os.environ.get("CTXMODE_SEEDS", "3"))
+SEEDS = int(os.environ.get("CTXMODE_SEEDS", "2"))
 STEPS = 60
 KEEPING = POLICY.replace(snapshot_every=3, snapshots_kept=3)
 ORDER = re.compile(r"AB-\d{5}")

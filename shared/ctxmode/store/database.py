@@ -129,6 +129,10 @@ class Database(ABC):
         """Drop the copies of deleted rows that the database still holds, where we can. Slow."""
 
     @abstractmethod
+    def sweep(self) -> None:
+        """As much of `purge` as takes no time and waits for nobody."""
+
+    @abstractmethod
     def before_fork(self) -> None: ...
 
     @abstractmethod

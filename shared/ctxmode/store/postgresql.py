@@ -88,6 +88,9 @@ class PostgreSQL(Database):
     def purge(self) -> None:
         """The server's own vacuum does this."""
 
+    def sweep(self) -> None:
+        """So it does this."""
+
     def before_fork(self) -> None:
         """The parent keeps its connections."""
 

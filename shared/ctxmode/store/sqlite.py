@@ -162,6 +162,14 @@ class SQLite(Database):
                 f"It is deleted, but may still be in the file until forget is run again. {error}"
             ) from None
 
+    def sweep(self) -> None:
+        with self._lock, self._explained():
+            self._run("PRAGMA busy_timeout=0")
+            try:
+                self._run("PRAGMA wal_checkpoint(TRUNCATE)")
+            finally:
+                self._run(f"PRAGMA busy_timeout={int(self._timeout * 1000)}")
+
     def before_fork(self) -> None:
         # A child that inherits an open file believes it holds locks that it does not.
         self._lock.acquire()

@@ -111,7 +111,9 @@ class Store:
 
     def _clear(self, name: str) -> int:
         """Without the purge, whose cost grows with the whole store."""
-        return self._delete([name], lambda head: head.name == name)
+        deleted = self._delete([name], lambda head: head.name == name)
+        self._database.sweep()
+        return deleted
 
     def prune(self, older_than: timedelta) -> int:
         """Delete the sessions last written longer ago than this. Returns how many went."""
