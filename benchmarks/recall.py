@@ -28,7 +28,12 @@ def policy_for(budget):
 
 
 def print_row(*cells):
-    print("|", " | ".join(f"{c:.1f}" if isinstance(c, float) else str(c) for c in cells), "|")
+    print(
+        "|",
+        " | ".join(f"{c:.1f}" if isinstance(c, float) else str(c) for c in cells),
+        "|",
+        flush=True,
+    )
 
 
 def print_head(title, *columns):
@@ -51,10 +56,10 @@ def compare(name, cases, budget, embedder):
     print_row("mean tokens", *(round(result.mean_tokens) for result in results))
 
 
-def without_each_signal(cases, budget, embedder):
+def without_each_signal(names, cases, budget, embedder):
     """Recall by the name of the signal that was off; "" is with all of them on."""
     policy = policy_for(budget)
-    variants = {"": SIGNALS} | {f.name: replace(SIGNALS, **{f.name: 0}) for f in fields(SIGNALS)}
+    variants = {"": SIGNALS} | {name: replace(SIGNALS, **{name: 0}) for name in names}
     scores = defaultdict(list)
     for case in cases:
         session = Session(policy=policy, embedder=embedder)
@@ -68,11 +73,14 @@ def without_each_signal(cases, budget, embedder):
 
 
 def compare_signals(sets, budget, embedder):
-    columns = [without_each_signal(cases, budget, embedder) for cases in sets.values()]
+    # Cases have no intents, and their questions do not follow up on the last turn.
+    idle = {"intent", "previous"} | (set() if embedder else {"meaning"})
+    names = [field.name for field in fields(SIGNALS) if field.name not in idle]
+    columns = [without_each_signal(names, cases, budget, embedder) for cases in sets.values()]
     print_head(f"Points lost without each signal, {budget:,} tokens", "signal", *sets)
     print_row("recall with all", *(column[""] for column in columns))
-    for signal in fields(SIGNALS):
-        print_row(signal.name, *(column[""] - column[signal.name] for column in columns))
+    for name in names:
+        print_row(name, *(column[""] - column[name] for column in columns))
 
 
 def read_sets(paths):

@@ -5,8 +5,8 @@ from functools import cache
 
 from ctxmode.languages import LANGUAGES, load
 
-TIME, FIGURE, NAMING, OPENS = 1, 2, 4, 8
-"""A passage's traits, as bits. The index sets OPENS, on the first exchange after a pause."""
+TIME, FIGURE, NAMING = 1, 2, 4
+"""A passage's traits, as bits."""
 
 _WORD = re.compile(r"[a-z]+")
 _DIGIT = re.compile(r"\d")

@@ -10,13 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ctxmode.recall.arrays import Array, Table, runs
-from ctxmode.recall.cues import OPENS
 from ctxmode.recall.passages import FIELDS, KEYWORDS, TOKENS, TRAITS
 from ctxmode.recall.postings import Postings
 from ctxmode.recall.vectors import Vectors
 
-POSITION, ROLE, NAME, TASK, INTENT, DAY, MINUTE = range(7)
-FIRST, COUNT, WORD, LENGTH, NOVEL, SIZE, KIND, EMBEDDED = range(7, 15)
+POSITION, ROLE, NAME, TASK, INTENT, DAY = range(6)
+FIRST, COUNT, WORD, LENGTH, NOVEL, SIZE, KIND, EMBEDDED = range(6, 14)
 """The columns of a message.
 
 It has COUNT passages from FIRST on, and LENGTH keywords from WORD on, of which NOVEL are new to the
@@ -28,7 +27,6 @@ MESSAGE = FIELDS
 USER, ASSISTANT, TOOL = range(3)
 _ROLES = {"user": USER, "assistant": ASSISTANT}
 _BATCH = 10_000
-_PAUSE_MINUTES = 30
 
 
 class IndexRow(NamedTuple):
@@ -78,7 +76,7 @@ class Index:
                 self.names.setdefault(name, number) if name and role in _ROLES else -1,
                 self.tasks.setdefault(task, number),
                 self.intents.setdefault(intent, number) if intent else -1,
-                *wall_clock(time),
+                day_of(time),
             )
             for number, (position, role, name, time, task, _, intent) in enumerate(rows, row)
         ]
@@ -99,7 +97,6 @@ class Index:
         messages[:, LENGTH] = lengths
         messages[:, SIZE] = np.add.reduceat(fields[:, TOKENS], counts.cumsum() - counts)
         messages[:, KIND] = np.bitwise_or.reduceat(fields[:, TRAITS], counts.cumsum() - counts)
-        self._mark_openings(row)
         passages = self.passages.resize(passage + len(fields))
         passages[:, :FIELDS] = fields
         passages[:, MESSAGE] = np.arange(row, row + len(rows)).repeat(counts)
@@ -108,15 +105,6 @@ class Index:
         novel = self.postings.add(words, np.arange(passage, end).repeat(passages[:, KEYWORDS]), end)
         owners = self.passages.rows[novel, MESSAGE] - row
         messages[:, NOVEL] = np.bincount(owners, minlength=len(rows))
-
-    def _mark_openings(self, row: int) -> None:
-        """People bring their news in the first exchange after a pause."""
-        messages = self.messages.rows[max(row - 2, 0) :]
-        minutes = messages[:, DAY].astype(np.int64) * 1440 + messages[:, MINUTE]
-        pauses = abs(minutes[1:] - minutes[:-1]) > _PAUSE_MINUTES
-        if pauses.any():
-            messages[1:, KIND] |= OPENS * pauses
-            messages[2:, KIND] |= OPENS * pauses[:-1]
 
     def truncate(self, position: int) -> None:
         """Drop the message at this position and all later ones."""
@@ -162,7 +150,6 @@ class Index:
 
 
 @lru_cache(maxsize=256)
-def wall_clock(time: str) -> tuple[int, int]:
-    """The day and the minute of the day, in the zone that the time was written in."""
-    parsed = datetime.fromisoformat(time)
-    return parsed.toordinal(), parsed.hour * 60 + parsed.minute
+def day_of(time: str) -> int:
+    """The day's ordinal, in the zone that the time was written in."""
+    return datetime.fromisoformat(time).toordinal()

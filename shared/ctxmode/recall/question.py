@@ -9,7 +9,7 @@ from enum import IntEnum
 from functools import cache, lru_cache
 
 from ctxmode.recall.cues import FIGURE, NAMING, TIME, cue, has_cue, spaced_words, unspaced_words
-from ctxmode.recall.index import ASSISTANT, USER, wall_clock
+from ctxmode.recall.index import ASSISTANT, USER, day_of
 from ctxmode.recall.keywords import code, is_character, keywords
 from ctxmode.recall.query import Query
 from ctxmode.recall.signals import Signals
@@ -163,7 +163,7 @@ def _stance(parts: list[str], speakers: list[str]) -> Stance:
 
 def _periods(text: str, now: str, last_day: int) -> list[Period]:
     """The times named. Where all of them fall after the log, they count from its last message."""
-    named = periods(text, date.fromordinal(wall_clock(now)[0] if now else last_day))
+    named = periods(text, date.fromordinal(day_of(now) if now else last_day))
     if named and min(named).first.toordinal() > last_day:
         return periods(text, date.fromordinal(last_day))
     return named

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 class Signals:
     """Zero turns a signal off.
 
-    The first five scale a keyword. The others are added up, to the logarithm of the
-    odds that a message is wanted. A match counts as its share of the best match outside the prompt.
+    The first five scale a keyword. The others add up to the logarithm of the odds that a message
+    is wanted. A match counts as its share of the best match outside the prompt.
     """
 
     character: float = 0.4
@@ -40,8 +40,6 @@ class Signals:
     """It has a name or a figure."""
     novelty: float = 0.5
     """It brings words that are new to the log."""
-    opening: float = 0.6
-    """It follows a pause."""
     length: float = 2.0
     """Against long messages, which hold many keywords by chance."""
     whole: float = 2.5

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ctxmode.recall.arrays import Array, distinct
-from ctxmode.recall.cues import FIGURE, NAMING, OPENS
+from ctxmode.recall.cues import FIGURE, NAMING
 from ctxmode.recall.index import DAY, INTENT, KIND, LENGTH, NAME, NOVEL, ROLE, SIZE, USER
 from ctxmode.recall.leads import dated, linked, on_days, spoken_by
 from ctxmode.recall.matching import NO_SCORES, Matches, Scores
@@ -156,7 +156,6 @@ def _traits(question: Question, rows: Array, signals: Signals) -> Array:
     kind = rows[:, KIND]
     odds: Array = signals.novelty * _novelty(rows)
     odds += signals.specifics * (kind & (FIGURE | NAMING) > 0)
-    odds += signals.opening * (kind & OPENS > 0)
     if question.wants:
         odds += signals.answer_type * (kind & question.wants > 0)
     size = np.minimum(np.maximum(rows[:, SIZE], _USUAL_TOKENS), _LONG_TOKENS)
