@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from langchain_core.runnables import RunnableConfig
+from langgraph.runtime import get_runtime
 
 from ctxmode import InputError, Policy, Prompt, Session
 from ctxmode.bridge import SessionPool
@@ -42,7 +43,7 @@ class Callers:
     def __deepcopy__(self, memo: object) -> "Callers":
         return self
 
-    def of(self, config: RunnableConfig, context: object = None, *, nested: bool = False) -> Caller:
+    def of(self, config: RunnableConfig, *, nested: bool = False) -> Caller:
         """A nested run inherits its parent's thread id, but its messages are not that thread's."""
         given = config.get("configurable") or {}
         session_id = self._session_id(config) if callable(self._session_id) else self._session_id
@@ -51,6 +52,7 @@ class Callers:
             if nested and session_id is not None:
                 session_id = None
                 self._say_not_stored()
+        context = _context()
         if isinstance(context, Mapping):
             in_context = context.get("user_id")
         else:
@@ -83,6 +85,13 @@ class Callers:
                 "A run inside a tool or another graph is budgeted but not stored, because its "
                 "thread id is its parent's. Pass session_id= to store it."
             )
+
+
+def _context() -> object:
+    try:
+        return getattr(get_runtime(), "context", None)
+    except (RuntimeError, KeyError):  # Outside any graph.
+        return None
 
 
 def _first(*names: object) -> str | None:

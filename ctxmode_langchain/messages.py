@@ -161,15 +161,15 @@ def _call(call: Mapping[str, Any], arguments: str) -> dict[str, Any]:
 
 def _calls(message: Message, known_invalid: list[Any]) -> dict[str, list[Any]]:
     valid, invalid = [], []
-    for given, call in zip(message["tool_calls"], calls_of(message), strict=True):
+    # Those that LangChain found invalid come last, and were stored with its reasons.
+    unjudged = message["tool_calls"][: len(message["tool_calls"]) - len(known_invalid)]
+    for given, call in zip(unjudged, calls_of(message), strict=False):
         name, arguments = call["function"]["name"], call["function"]["arguments"]
         try:
             parsed = json.loads(arguments)
         except (ValueError, RecursionError):
             parsed = None
         found = {"name": name, "id": given.get("id")}
-        if len(valid) + len(invalid) + len(known_invalid) == len(message["tool_calls"]):
-            break
         if isinstance(parsed, dict):
             valid.append(found | {"args": parsed})
         else:

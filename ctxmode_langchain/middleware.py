@@ -9,7 +9,6 @@ from langchain.agents.middleware.types import ToolCallRequest
 from langchain.agents.structured_output import AutoStrategy, ProviderStrategy, ToolStrategy
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.runnables import ensure_config
-from langgraph.runtime import get_runtime
 from langgraph.types import Command
 
 from ctxmode import Prompt, Session
@@ -110,9 +109,7 @@ class CtxModeMiddleware(AgentMiddleware[Any, Any, Any]):
 
     def _caller(self) -> Caller:
         config = ensure_config()
-        runtime = get_runtime() if enclosing_nodes(config) else None
-        context = getattr(runtime, "context", None)
-        return self._callers.of(config, context, nested=len(enclosing_nodes(config)) > 1)
+        return self._callers.of(config, nested=len(enclosing_nodes(config)) > 1)
 
     def _begin(self, request: Request) -> _Call:
         pool, caller = self._callers.pool, self._caller()
@@ -159,7 +156,7 @@ class CtxModeMiddleware(AgentMiddleware[Any, Any, Any]):
 
 
 def _output_schemas(response_format: Any) -> list[dict[str, Any]]:
-    """The agent adds the schema of a structured reply after all middleware, so it is priced here."""
+    """The agent adds the schema of a structured reply after all middleware, so count it here."""
     if response_format is None:
         return []
     if isinstance(response_format, ProviderStrategy):

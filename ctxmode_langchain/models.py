@@ -97,5 +97,5 @@ def policy_for(policy: Policy | None, model: object) -> Policy | None:
 
 
 def definitions(tools: Iterable[Any]) -> list[dict[str, Any]]:
-    """What the provider is told of each tool. A dict may be a provider's own, and stays as it is."""
+    """What the provider is told of each tool. A dict may be a provider's own, so it is kept."""
     return [storable(t if isinstance(t, dict) else convert_to_openai_tool(t)) for t in tools]

@@ -5,19 +5,13 @@ from typing import Any, Unpack
 
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import Runnable, RunnableConfig
-from langgraph.runtime import get_runtime
 
 from ctxmode import Prompt, Session
 from ctxmode.assembly.material import Layout
 from ctxmode.bridge import Lease, twin
 from ctxmode_langchain.callers import Caller, Callers, SessionId, enclosing_nodes
 from ctxmode_langchain.messages import Messages, listed, to_dict
-from ctxmode_langchain.models import (
-    Options,
-    definitions,
-    is_anthropic,
-    policy_for,
-)
+from ctxmode_langchain.models import Options, definitions, is_anthropic, policy_for
 from ctxmode_langchain.prompts import messages_of, system_of, system_text, with_breakpoint
 from ctxmode_langchain.views import Viewed, unmarked, unseen_room
 
@@ -122,6 +116,5 @@ class CtxModeTrimmer(Runnable[Messages, list[BaseMessage]]):
                 return Lease(history.session), new[0]
         elif self._remembers:
             nodes = enclosing_nodes(config)
-            context = getattr(get_runtime(), "context", None) if nodes else None
-            caller = self._callers.of(config, context, nested=len(nodes) > 1 or "tools" in nodes)
+            caller = self._callers.of(config, nested=len(nodes) > 1 or "tools" in nodes)
         return self._callers.pool.lease(messages, *caller, self._policy, resume=True), None

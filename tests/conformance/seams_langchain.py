@@ -1,18 +1,28 @@
 """Where ctxmode joins LangChain."""
 
 from functools import partial
+from operator import itemgetter
 
 from langchain.agents import create_agent
+from langchain_classic.chains import ConversationalRetrievalChain, ConversationChain
+from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, SystemMessage
 from langchain_core.output_parsers import StrOutputParser
-from langchain_core.prompts import ChatPromptTemplate
-from langchain_core.runnables import RunnableLambda
+from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
+from langchain_core.retrievers import BaseRetriever
+from langchain_core.runnables import RunnableLambda, RunnableWithMessageHistory
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 
 from ctxmode import Session
-from ctxmode_langchain import CtxModeMiddleware, CtxModeTrimmer, to_dicts
+from ctxmode_langchain import (
+    CtxModeChatMessageHistory,
+    CtxModeMemory,
+    CtxModeMiddleware,
+    CtxModeTrimmer,
+    to_dicts,
+)
 from tests.conformance.seam import Chat, Seam
 
 
@@ -77,7 +87,7 @@ def agent(client, checkpointed, setup):
 
 
 def last_reply_added(setup):
-    """A trimmer stores a reply when it is next given the list, so the last is the caller's to add."""
+    """A trimmer stores a reply when it next sees the list, so the caller adds the last."""
     session = Session(setup.session_id, store=setup.store)
     return lambda messages: session.add(to_dicts(messages[-1:]))
 
@@ -113,6 +123,56 @@ def trimmed_chain(before_template, setup):
     return chain_chat(chain, lambda question: [*messages, ("user", question)], after=after)
 
 
+def with_history(history_key, trimmed, setup):
+    asked = [("human", "{input}")] if history_key else []
+    past = ("placeholder", "{history}" if history_key else "{input}")
+    prompt = ChatPromptTemplate([("system", setup.system), past, *asked])
+    chain = RunnableWithMessageHistory(
+        (prompt | CtxModeTrimmer() if trimmed else prompt) | setup.server.chat_openai(),
+        lambda name: CtxModeChatMessageHistory(name, policy=setup.policy, store=setup.store),
+        input_messages_key="input",
+        history_messages_key=history_key,
+    )
+    config = {"configurable": {"session_id": setup.session_id}}
+    return chain_chat(chain, lambda question: {"input": question}, config, lambda reply: reply.text)
+
+
+def conversation_chain(return_messages, setup):
+    parts = [("system", setup.system), MessagesPlaceholder("history"), ("human", "{input}")]
+    chain = ConversationChain(
+        llm=setup.server.chat_openai(),
+        memory=CtxModeMemory(return_messages=return_messages, **setup.options),
+        **({"prompt": ChatPromptTemplate(parts)} if return_messages else {}),
+    )
+    return chain_chat(chain, lambda question: {"input": question}, text=itemgetter("response"))
+
+
+class Shelf(BaseRetriever):
+    texts: tuple
+
+    def _get_relevant_documents(self, query, *, run_manager):
+        return [Document(text) for text in self.texts]
+
+
+def retrieval_chain(return_messages, setup):
+    """The answer's prompt is one that shows the history, which the chain's default does not."""
+    parts = [("system", setup.system + "\n{context}\n{chat_history}"), ("human", "{question}")]
+    chain = ConversationalRetrievalChain.from_llm(
+        setup.server.chat_openai(),
+        Shelf(texts=setup.documents),
+        combine_docs_chain_kwargs={"prompt": ChatPromptTemplate(parts)},
+        memory=CtxModeMemory(
+            memory_key="chat_history", return_messages=return_messages, **setup.options
+        ),
+        get_chat_history=None if return_messages else str,
+    )
+    return chain_chat(chain, lambda question: {"question": question}, text=itemgetter("answer"))
+
+
+def rephrasing(request):
+    return request.text.endswith("Standalone question:")
+
+
 SEAMS = [
     Seam("langchain-middleware-openai", partial(agent, "chat_openai", True), tools=True),
     Seam("langchain-middleware-anthropic", partial(agent, "chat_anthropic", True), tools=True),
@@ -120,4 +180,12 @@ SEAMS = [
     Seam("langchain-trimmer-graph-node", graph_node, tools=True),
     Seam("langchain-trimmer-after-template", partial(trimmed_chain, False)),
     Seam("langchain-trimmer-before-template", partial(trimmed_chain, True)),
+    Seam("langchain-history", partial(with_history, "history", False)),
+    Seam("langchain-history-without-key", partial(with_history, None, False)),
+    Seam("langchain-history-and-trimmer", partial(with_history, "history", True)),
+    Seam("langchain-history-without-key-and-trimmer", partial(with_history, None, True)),
+    Seam("langchain-conversation-chain-string", partial(conversation_chain, False)),
+    Seam("langchain-conversation-chain-messages", partial(conversation_chain, True)),
+    Seam("langchain-retrieval-chain-string", partial(retrieval_chain, False), aside=rephrasing),
+    Seam("langchain-retrieval-chain-messages", partial(retrieval_chain, True), aside=rephrasing),
 ]

@@ -2,19 +2,21 @@
 
 import asyncio
 import json
-from importlib import import_module
-from importlib.util import find_spec
 
 import pytest
 
 from ctxmode import Policy, Session, Store
 from ctxmode.messages import text_of
+from tests.conformance import seams_langchain, seams_llamaindex
 from tests.conformance.seam import Setup
 from tests.support.prompts import text_tokens
 from tests.support.server import ChatServer, Reply
 
-MODULES = ["tests.conformance.seams_langchain", "tests.conformance.seams_llamaindex"]
-SEAMS = [seam for name in MODULES if find_spec(name) for seam in import_module(name).SEAMS]
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::langchain_core._api.deprecation.LangChainDeprecationWarning"
+)
+
+SEAMS = [*seams_langchain.SEAMS, *seams_llamaindex.SEAMS]
 
 BUDGET = 1500
 POLICY = Policy(window=BUDGET + 500, output_reserve=500, tokenizer="cl100k_base")
