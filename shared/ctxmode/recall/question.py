@@ -86,14 +86,17 @@ def read(query: Query, names: Collection[str], last_day: int, signals: Signals) 
     )
 
 
-def read_literally(query: Query, last_day: int, signals: Signals) -> Question:
+def read_literally(
+    query: Query, names: Collection[str], last_day: int, signals: Signals
+) -> Question:
     """A search, where every word is meant."""
     words = terms(query.text)
     # One pair of characters is a word, and its halves are not what is looked for.
     if len(words) != 1 or query.text.isascii():
         words = keywords(query.text)
     days = _days(_periods(_gist(query.text), query.now, last_day))
-    return Question(_weigh(words, 1.0, signals), Stance.PAST, days=days)
+    speakers = [name for name in names if _first_name(name) in words]
+    return Question(_weigh(words, 1.0, signals), Stance.PAST, speakers, days=days)
 
 
 def _gist(text: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from ctxmode.policy import Policy
 from ctxmode.recall.arrays import distinct
 from ctxmode.recall.demand import demand_of
-from ctxmode.recall.index import DAY, FIRST, MESSAGE, POSITION, Index
+from ctxmode.recall.index import DAY, FIRST, INTENT, MESSAGE, NAME, POSITION, Index
 from ctxmode.recall.leads import dated, on_days
 from ctxmode.recall.matching import NO_SCORES, liken, match
 from ctxmode.recall.passages import searchable
@@ -24,11 +24,13 @@ from ctxmode.recall.question import Stance, read, read_literally
 from ctxmode.recall.shelves import (
     ROW,
     in_task,
+    labelled,
     message_rows,
     not_in_prompt,
     outdated,
     passage_rows,
     shelves_for,
+    speakers,
 )
 from ctxmode.recall.signals import SIGNALS, Signals
 from ctxmode.recall.weighing import Evidence, weigh
@@ -54,9 +56,7 @@ def rank(
     shelves = shelves_for(query, indexes)
     if tokens <= 0 or not any(shelf.hidden for shelf in shelves):
         return Ranking()
-    # Rows are numbered from 0, so a name's first row tells whether it is before the horizon.
-    names = {n for s in shelves for n, row in s.source.names.items() if row < s.messages}
-    question = read(query, sorted(names), max(shelf.last_day for shelf in shelves), signals)
+    question = read(query, speakers(shelves), max(shelf.last_day for shelf in shelves), signals)
     others = [shelf.last_day for shelf in shelves if shelf.source.session != query.session]
     if others and question.vague and question.stance == Stance.PAST:
         # "What did we talk about?" means the latest of the other conversations.
@@ -78,7 +78,8 @@ def search(query: Query, indexes: Sequence[Index], policy: Policy, k: int) -> Ra
     shelves = shelves_for(query, indexes)
     if not shelves or k <= 0:
         return Ranking()
-    question = read_literally(query, max(shelf.last_day for shelf in shelves), SIGNALS)
+    last_day = max(shelf.last_day for shelf in shelves)
+    question = read_literally(query, speakers(shelves), last_day, SIGNALS)
     matches = match(shelves, question.weights, _SEARCH_POSTINGS)
     close, contrast = liken(shelves, query.vector)
     if contrast < policy.recall_threshold:
@@ -93,6 +94,8 @@ def search(query: Query, indexes: Sequence[Index], policy: Policy, k: int) -> Ra
     scores = matches.scores.of_passages(passages) / max(matches.asked, 1e-9)
     scores += contrast * close.of_passages(passages)
     scores += on_days(question.days, rows[:, DAY]) * (0.5 + scores)
+    for column, labels in ((NAME, question.speakers), (INTENT, [query.intent or ""])):
+        scores *= 1 + labelled(shelves, messages, rows, column, labels) / 2
     stale = outdated(shelves, query, messages)
     scores = below_current(scores, stale)
     order = best_first(scores)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ctxmode.recall.arrays import Array
-from ctxmode.recall.index import DAY, POSITION, TASK, Index
+from ctxmode.recall.index import DAY, NAME, POSITION, TASK, Index
 from ctxmode.recall.query import Query
 
 SHIFT = 32
@@ -91,6 +91,24 @@ def latest(shelves: Sequence[Shelf], messages: Array, count: int) -> Array:
     """Which of these are among the last `count` messages of the last shelf."""
     found: Array = messages >= ((len(shelves) - 1) << SHIFT) + shelves[-1].messages - count
     return found
+
+
+def labelled(
+    shelves: Sequence[Shelf], messages: Array, rows: Array, column: int, labels: Sequence[str]
+) -> Array:
+    """1 for each message whose NAME or INTENT is one of these labels."""
+    found = np.zeros(len(messages))
+    for number, at in by_shelf(shelves, messages):
+        source = shelves[number].source
+        known = source.names if column == NAME else source.intents
+        for label in known.keys() & labels:
+            found[at] += rows[at, column] == known[label]
+    return found
+
+
+def speakers(shelves: Sequence[Shelf]) -> list[str]:
+    """A name's number is the first row that had it, which tells if it is before the horizon."""
+    return sorted({n for s in shelves for n, row in s.source.names.items() if row < s.messages})
 
 
 def outdated(shelves: Sequence[Shelf], query: Query, messages: Array) -> Array:

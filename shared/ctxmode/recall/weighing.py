@@ -11,7 +11,7 @@ from ctxmode.recall.index import DAY, INTENT, KIND, LENGTH, NAME, NOVEL, ROLE, S
 from ctxmode.recall.leads import dated, linked, on_days, spoken_by
 from ctxmode.recall.matching import NO_SCORES, Matches, Scores
 from ctxmode.recall.question import Question, Stance
-from ctxmode.recall.shelves import ROW, SHIFT, Shelf, by_shelf, in_task, message_rows, not_in_prompt
+from ctxmode.recall.shelves import ROW, SHIFT, Shelf, in_task, labelled, message_rows, not_in_prompt
 from ctxmode.recall.signals import Signals
 
 _REACH = 4
@@ -91,9 +91,9 @@ def weigh(evidence: Evidence, seeds: int, signals: Signals) -> Weighed | None:
     if question.days:
         odds += signals.date * on_days(question.days, rows[:, DAY])
     if question.speakers:
-        odds += signals.speaker * _labelled(shelves, messages, rows, NAME, question.speakers)
+        odds += signals.speaker * labelled(shelves, messages, rows, NAME, question.speakers)
     if evidence.intent:
-        same = _labelled(shelves, messages, rows, INTENT, [evidence.intent])
+        same = labelled(shelves, messages, rows, INTENT, [evidence.intent])
         odds += signals.intent * np.maximum(same, line.previous(same) * (rows[:, ROLE] != USER))
     odds += _traits(question, rows, signals)
     return Weighed(messages, rows, odds, covered)
@@ -129,18 +129,6 @@ def _exchange(matches: Matches, messages: Array, line: _Line, lent: float) -> Ar
         np.maximum(taker, lent * share * giver, out=taker)
     total: Array = best.reshape(width, -1).sum(axis=0)[line.slots]
     return total
-
-
-def _labelled(
-    shelves: Sequence[Shelf], messages: Array, rows: Array, column: int, labels: Sequence[str]
-) -> Array:
-    found = np.zeros(len(messages))
-    for number, at in by_shelf(shelves, messages):
-        source = shelves[number].source
-        known = source.names if column == NAME else source.intents
-        for label in known.keys() & labels:
-            found[at] += rows[at, column] == known[label]
-    return found
 
 
 def _novelty(rows: Array) -> Array:

@@ -49,9 +49,9 @@ def test_the_named_speaker_comes_first(name):
     ana = said("Tennis on clay is the best.", name="Ana")
     ben = said("Tennis on grass is the best.", "assistant", name="Ben")
     log = Log([*buried(ana), *buried(ben)])
-    assert log.recalled(f"Which tennis does {name} like?")[0] == (
-        ana["content"] if name == "Ana" else ben["content"]
-    )
+    theirs = (ana if name == "Ana" else ben)["content"]
+    assert log.recalled(f"Which tennis does {name} like?")[0] == theirs
+    assert log.found(f"{name} tennis")[0] == theirs
 
 
 def test_i_and_you_choose_the_role():
@@ -122,6 +122,7 @@ def test_turns_of_the_same_intent_rank_higher():
     log = Log([*buried(refund), *buried(tracking)])
     for message in (refund, tracking):
         assert log.recalled("My parcel?", intent=message["intent"])[0] == message["content"]
+        assert log.found("parcel", intent=message["intent"])[0] == message["content"]
 
 
 def test_what_the_prompt_holds_is_not_returned():
