@@ -136,7 +136,7 @@ class FactBook:
         return list(self._holding(current, scope or Scope(fact.session, fact.task or "")))
 
     def mentions(self, entity: str, scope: Scope) -> list[Fact]:
-        """Every event that names an identifier or name, oldest first."""
+        """A fact for each message or pin that names an identifier or name, oldest first."""
         # Few sessions ever ask, so this index is brought up to date only here.
         for number in range(self._mentions_read, len(self._facts)):
             fact = self._facts[number]
@@ -150,8 +150,14 @@ class FactBook:
             )
             values = ((number, self._facts[number].value) for number in rarest)
             numbers.update(n for n, v in values if phrase.search(v) and {*words} <= {*terms(v)})
-        facts = map(self._ledger.dated, sorted(numbers))
-        return [fact for fact in facts if fact.kind != "retire" and scope.sees(fact)]
+        found: dict[Hashable, Fact] = {}
+        for number in sorted(numbers):
+            fact = self._ledger.dated(number)
+            place = number if fact.position is None else (fact.session, fact.position)
+            better = place not in found or fact.kind == "entity" != found[place].kind
+            if better and fact.kind != "retire" and scope.sees(fact):
+                found[place] = fact
+        return list(found.values())
 
     def _holding(self, numbers: Iterable[int], scope: Scope) -> Iterator[Fact]:
         return filter(scope.holds, map(self._facts.__getitem__, numbers))

@@ -254,3 +254,8 @@ def test_any_order_of_statements_keeps_every_fact_current_or_in_history():
         stated = {text for text in said if mined(text, "rule", "value")}
         assert stated <= {fact.quote for fact in history}
         assert [f for f in book.history(SCOPE) if not f.superseded_by] == book.current(SCOPE)
+
+
+def test_a_message_is_one_mention_however_many_facts_it_gives():
+    book = book_of("My order number is AB12345. Never cancel AB12345.")
+    assert [fact.key for fact in book.mentions("AB12345", SCOPE)] == ["id:AB12345"]
