@@ -10,7 +10,7 @@ from functools import cached_property
 
 from ctxmode.assembly.parts import Press
 from ctxmode.assembly.report import Note
-from ctxmode.assembly.sections import Section, label_cost, line_cost, quoted, section
+from ctxmode.assembly.sections import Section, joined, label_cost, line_cost, quoted, section
 from ctxmode.facts import FactBook, Scope
 from ctxmode.records import Fact
 
@@ -65,7 +65,7 @@ class Shelf:
     def _for_head(self, most: int) -> Anchors:
         firm = [fact for fact in self._old if fact.kind != "preference"]
         soft = [fact for fact in self._old if fact.kind == "preference"]
-        half = len(self._values) // 2
+        half = (len(self._values) + 1) // 2
         return self._pack("rules", [*firm, *self._values[:half], *soft, *self._values[half:]], most)
 
     @cached_property
@@ -94,20 +94,25 @@ class Shelf:
 
     def _pack(self, name: str, facts: Iterable[Fact], most: int) -> Anchors:
         caps = {"pin": int(_PIN_SHARE * self.room), "rule": max(2 * self.share, _LEAST_FOR_RULES)}
-        used = label_cost(name, self.press)
-        lines: dict[str, Fact] = {}
+        used = 0
+        groups: dict[str, dict[str, Fact]] = {name: {}, "preferences": {}}
         shown, left_out = [], []
         for fact in facts:
-            line = self._line(fact)
+            # Some preferences are only remarks, so the head does not call them rules.
+            label = "preferences" if (name, fact.kind) == ("rules", "preference") else name
+            line, lines = self._line(fact), groups[label]
             cost = 0 if line in lines else line_cost(line, self.press)
+            cost += 0 if lines else label_cost(label, self.press)
             if not cost or used + cost <= min(most, caps.get(fact.kind, self.share)):
                 lines.setdefault(line, fact)
                 shown.append(fact)
                 used += cost
             else:
                 left_out.append(fact)
-        in_order = sorted(lines, key=lambda line: _when(lines[line]))
-        return Anchors(section(name, in_order, self.press), shown, left_out)
+        text = joined(
+            section(label, _in_order(lines), self.press) for label, lines in groups.items()
+        )
+        return Anchors(Section(name, text, used), shown, left_out)
 
     def _line(self, fact: Fact) -> str:
         dated = f"({fact.time[:10]}) " if self.book.rivals(fact) else ""
@@ -120,6 +125,10 @@ def statement(fact: Fact) -> str:
     if fact.kind == "entity" or (fact.kind == "value" and fact.key in fact.quote.casefold()):
         return fact.quote
     return f"{fact.key}: {fact.value}"
+
+
+def _in_order(lines: dict[str, Fact]) -> list[str]:
+    return sorted(lines, key=lambda line: _when(lines[line]))
 
 
 def _when(fact: Fact) -> tuple[bool, str, int]:
