@@ -44,14 +44,14 @@ class CtxModeMemory(BaseChatMemory):
     ) -> None:
         super().__init__(
             chat_memory=CtxModeChatMessageHistory(session_id, **options),
-            memory_key=memory_key,
             input_key=input_key,
             output_key=output_key,
             return_messages=return_messages,
-            human_prefix=human_prefix,
-            ai_prefix=ai_prefix,
-            reserve=reserve,
         )
+        self.memory_key = memory_key
+        self.human_prefix = human_prefix
+        self.ai_prefix = ai_prefix
+        self.reserve = reserve
 
     @property
     def session(self) -> Session:

@@ -5,6 +5,7 @@ has no place for travel in `additional_kwargs["ctxmode"]`.
 """
 
 import json
+import reprlib
 from base64 import b64encode
 from collections.abc import Hashable, Iterable, Mapping
 from copy import deepcopy
@@ -27,7 +28,7 @@ from pydantic import BaseModel
 
 from ctxmode import InputError
 from ctxmode.bridge import Dialect
-from ctxmode.messages import REASONING_KEYS, Message, calls_of, checked, moment
+from ctxmode.messages import REASONING_KEYS, Message, calls_of, check_json, checked, moment
 from ctxmode_langchain import blocks
 
 Messages = Iterable[MessageLikeRepresentation] | PromptValue
@@ -100,6 +101,8 @@ def to_dict(given: BaseMessage) -> Message:
         result["content"], originals = blocks.neutral(message.content, ids)
         if originals:
             details["blocks"] = originals
+    if "artifact" in details:
+        details["artifact"] = _artifact(details["artifact"])
     if kwargs:
         details["additional_kwargs"] = kwargs
     if details:
@@ -108,7 +111,7 @@ def to_dict(given: BaseMessage) -> Message:
 
 
 def from_dict(stored: Message) -> BaseMessage:
-    message = {k: v if isinstance(v, str) else deepcopy(v) for k, v in stored.items()}
+    message: Message = {k: v if isinstance(v, str) else deepcopy(v) for k, v in stored.items()}
     role, fields = message["role"], message.get(DETAILS) or {}
     content = message.get("content")
     if originals := fields.pop("blocks", None):
@@ -180,6 +183,16 @@ def _calls(message: Message, known_invalid: list[Any]) -> dict[str, list[Any]]:
 def storable(value: Any) -> Any:
     """As JSON. An object that JSON cannot hold, such as a tool's artifact, is described."""
     return value if isinstance(value, str) else json.loads(_json(value))
+
+
+def _artifact(value: object) -> object:
+    """No model is sent an artifact, so one that cannot be stored must not end the run."""
+    try:
+        plain = storable(value)
+        check_json({DETAILS: {"artifact": plain}}, "An artifact")
+    except (ValueError, RecursionError):
+        return reprlib.repr(value)
+    return plain
 
 
 def _json(value: object) -> str:

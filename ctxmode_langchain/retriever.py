@@ -37,7 +37,8 @@ class CtxModeRetriever(BaseRetriever):
         metadata: dict[str, Any] | None = None,
         **options: Unpack[Options],
     ) -> None:
-        super().__init__(k=k, name=name, tags=tags, metadata=metadata)
+        super().__init__(name=name, tags=tags, metadata=metadata)
+        self.k = k
         self._callers = Callers(session_id, options)
 
     # The base class keeps the config from the methods below, so the caller is handed on by name.

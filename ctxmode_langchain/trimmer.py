@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Any, Unpack
 
 from langchain_core.messages import AIMessage, BaseMessage
-from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 
 from ctxmode import Prompt, Session
 from ctxmode.assembly.material import Layout
 from ctxmode.bridge import Lease, twin
+from ctxmode.messages import Message
 from ctxmode_langchain.callers import Caller, Callers, SessionId, enclosing_nodes
 from ctxmode_langchain.messages import Messages, listed, to_dict
 from ctxmode_langchain.models import Options, definitions, is_anthropic, policy_for
@@ -58,14 +59,14 @@ class CtxModeTrimmer(Runnable[Messages, list[BaseMessage]]):
     def invoke(
         self, input: Messages, config: RunnableConfig | None = None, **kwargs: Any
     ) -> list[BaseMessage]:
-        return self._call_with_config(self._trim, input, config)
+        config = ensure_config(config)
+        return self._call_with_config(lambda given: self._trim(given, config), input, config)
 
     async def ainvoke(
         self, input: Messages, config: RunnableConfig | None = None, **kwargs: Any
     ) -> list[BaseMessage]:
-        async def trim(given: Messages, config: RunnableConfig) -> list[BaseMessage]:
-            return await twin(self._trim)(given, config)
-
+        config = ensure_config(config)
+        trim = twin(lambda given: self._trim(given, config))
         return await self._acall_with_config(trim, input, config)
 
     def __call__(self, messages: Messages) -> list[BaseMessage]:
@@ -84,7 +85,7 @@ class CtxModeTrimmer(Runnable[Messages, list[BaseMessage]]):
         lease, question = self._lease(messages, config)
         with lease as session:
             prompt = session.assemble(
-                question and to_dict(question),
+                question,
                 system=system_text(system),
                 tools=self._tools,
                 reserve=self._room(layout, session),
@@ -104,7 +105,7 @@ class CtxModeTrimmer(Runnable[Messages, list[BaseMessage]]):
 
     def _lease(
         self, messages: list[BaseMessage], config: RunnableConfig
-    ) -> tuple[Lease, BaseMessage | None]:
+    ) -> tuple[Lease, Message | None]:
         """The session, and the question if that is not to be added to it."""
         caller = Caller(None, None)
         history = (config.get("configurable") or {}).get("message_history")
@@ -113,7 +114,7 @@ class CtxModeTrimmer(Runnable[Messages, list[BaseMessage]]):
             new = [message for message in unmarked(messages) if message.type != "system"]
             agreed = self._policy in (None, history.session.policy)
             if agreed and [message.type for message in new] == ["human"]:
-                return Lease(history.session), new[0]
+                return Lease(history.session), to_dict(new[0])
         elif self._remembers:
             nodes = enclosing_nodes(config)
             caller = self._callers.of(config, nested=len(nodes) > 1 or "tools" in nodes)
