@@ -13,6 +13,8 @@ from ctxmode.messages import Message
 
 _CONNECT_SECONDS = 10
 _SHOWN_CHARS = 1000
+_READ_BYTES = 64
+"""Less than one event, so that each is shown as it comes."""
 
 
 class ServerError(CtxModeError):
@@ -96,7 +98,7 @@ class Endpoint:
             if "event-stream" not in response.headers.get("Content-Type", ""):
                 yield json.loads(response.content)
                 return
-            for line in response.iter_lines(chunk_size=None):
+            for line in response.iter_lines(chunk_size=_READ_BYTES):
                 name, _, data = line.partition(b":")
                 if name == b"data" and data.strip() not in (b"", b"[DONE]"):
                     yield json.loads(data)

@@ -80,7 +80,7 @@ def forget(
 def _in_session(
     location: str, name: str, fact: str | None, message: int | None, text: str | None
 ) -> _Deletion:
-    session = stores.existing_session(location, name)
+    session = stores.existing_session(location, name, counts=True)
     carry_out = partial(session.forget, fact=fact, message=message, text=text)
     if message is not None:
         return _Deletion(f"message {message} of {name!r}", carry_out, "message")

@@ -24,7 +24,7 @@ def export(store: str, session: str, output: Path | None, compact: bool, transcr
     """Write SESSION as JSON. `import` and Session.restore read it back."""
     if compact and transcript:
         raise click.UsageError("Give --compact or --transcript, not both.")
-    found = stores.existing_session(store, session)
+    found = stores.existing_session(store, session, counts=compact)
     data: dict[str, Any]
     if transcript:
         data = {"id": session, "messages": found.messages()}

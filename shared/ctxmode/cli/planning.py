@@ -84,8 +84,8 @@ def _split(policy: Policy, system: int) -> dict[str, int]:
     room = policy.budget - system
     if room <= 0:
         raise InputError(f"--system {system} leaves nothing of a budget of {policy.budget:,}.")
-    summaries = policy.summary_share if policy.summarises else 0
-    recall = policy.recall_share if policy.recalls else 0
+    summaries = policy.summary_share if policy.summarises else 0.0
+    recall = policy.recall_share if policy.recalls else 0.0
     unused = policy.summary_share - summaries + policy.recall_share - recall
     shares = {
         "recent turns": policy.recent_share + unused,

@@ -40,14 +40,17 @@ def last_settings(store: Store, name: str) -> dict[str, Any]:
     return last.settings if last else {}
 
 
-def existing_session(location: str, name: str) -> Session:
-    """Under its last policy, less the tokenizer: that may be a file on another machine."""
+def existing_session(location: str, name: str, *, counts: bool = False) -> Session:
+    """Under its last policy, less the tokenizer: that may be a file on another machine.
+
+    Unless the command `counts` tokens, no vocabulary is loaded.
+    """
     store = opened(location)
     if not has_session(store, name):
         near = get_close_matches(name, [info.id for info in store.sessions()], n=1)
         hint = f"Did you mean {near[0]!r}?" if near else "`ctxmode sessions` lists those it has."
         raise InputError(f"The store has no session {name!r}. {hint}")
-    policy = Policy(**last_settings(store, name) | {"tokenizer": None})
+    policy = Policy(**last_settings(store, name) | {"tokenizer": None if counts else len})
     return Session(name, policy=policy, store=store)
 
 

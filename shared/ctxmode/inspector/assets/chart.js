@@ -27,7 +27,12 @@ class Chart {
     this.picked = figures.length - 1;
     const used = new Set(figures.flatMap((figure) => Object.keys(figure.sections)));
     this.sections = [...new Set([...SECTION_ORDER.filter((name) => used.has(name)), ...used])];
-    const marks = { budget: "budget", full: "full history", compaction: "compaction" };
+    const marks = {
+      budget: "budget",
+      full: "full history",
+      compaction: "compaction",
+      peak: "largest prompt (bars are means)",
+    };
     byId("legend").append(
       ...this.sections.map((name) => element("li", {}, sectionKey(name))),
       ...Object.entries(marks).map(([mark, name]) => element("li", { class: `key ${mark}` }, name)),
@@ -47,8 +52,8 @@ class Chart {
     return LEFT + ((index - this.start) * (this.width - LEFT)) / (this.end - this.start);
   }
 
-  // Where there are more prompts than bars, a bar is the largest of its prompts: none is hidden
-  // above it, and it is a prompt that was really sent.
+  // Where there are more prompts than bars, a bar is the mean of several. Its `figure` is the
+  // largest of them, which a line shows and a click picks, so that the mean hides nothing.
   makeBars() {
     const each = Math.ceil(((this.end - this.start) * NARROWEST_BAR) / (this.width - LEFT));
     const bars = [];
@@ -112,10 +117,13 @@ class Chart {
   }
 
   stacks(y) {
-    return this.sections.map((name, order) =>
-      this.boxes({ "data-section": name }, ({ figure }) => {
-        const below = sum(this.sections.slice(0, order), (other) => figure.sections[other] ?? 0);
-        return [y(below), y(below + (figure.sections[name] ?? 0))];
+    const heights = new Map();
+    return this.sections.map((name) =>
+      this.boxes({ "data-section": name }, (bar) => {
+        const below = heights.get(bar) ?? 0;
+        const mean = sum(bar.group, (figure) => figure.sections[name] ?? 0) / bar.group.length;
+        heights.set(bar, below + mean);
+        return [y(below), y(below + mean)];
       }),
     );
   }
@@ -134,7 +142,11 @@ class Chart {
     const compactions = this.bars
       .filter((bar) => bar.group.some((figure) => figure.compacted))
       .map((bar) => `M${(bar.left + bar.right) / 2},${MAIN.bottom + 3}l4,7h-8z`);
-    return Object.entries({ budget, full, compaction: compactions }).map(([name, steps]) =>
+    const peak = this.bars
+      .filter((bar) => bar.group.length > 1)
+      .map((bar) => `M${bar.left},${y(bar.figure.tokens)}H${bar.right}`);
+    byId("legend").querySelector(".peak").hidden = !peak.length;
+    return Object.entries({ peak, budget, full, compaction: compactions }).map(([name, steps]) =>
       shape("path", { class: name, d: steps.join("") }),
     );
   }
