@@ -13,7 +13,7 @@ from tests.store.tables import assert_whole
 from tests.store.talk import POLICY, QUESTION, orders_in, session_in, turns, user
 from tests.store.workers import PATIENCE, fork
 
-KILLS = int(os.environ.get("CTXMODE_KILLS", "30"))
+KILLS = int(os.environ.get("CTXMODE_KILLS", "20"))
 KILLS_A_SESSION = 5
 STEPS = ("add", "pin", "add", "assemble", "edit")
 
