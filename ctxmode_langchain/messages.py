@@ -119,9 +119,8 @@ def from_dict(stored: Message) -> BaseMessage:
     kwargs = fields.pop("additional_kwargs", {})
     kwargs |= {name: message[name] for name in (*_NEUTRAL_KWARGS, "created_at") if name in message}
     carried = {k: v for k, v in message.items() if k not in _PLACED and k not in _NEUTRAL_KWARGS}
-    if isinstance(message.get("id"), str):
-        fields["id"] = message["id"]
-    elif "id" in message:
+    fields["id"] = message["id"] if isinstance(message.get("id"), str) else None
+    if "id" in message and fields["id"] is None:
         carried["id"] = message["id"]
     if carried:
         kwargs[_CARRIED] = carried

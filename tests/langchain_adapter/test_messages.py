@@ -102,8 +102,7 @@ def test_messages_come_back_from_storage_as_they_were(given):
     )
 )
 def test_dicts_come_back_as_they_were(message):
-    (back,) = to_dicts(from_dicts([message]))
-    assert back == {"id": back["id"]} | message  # LangChain gives every message an id.
+    assert to_dicts(from_dicts([message])) == [message]
 
 
 @seeded
