@@ -1,7 +1,14 @@
 """What both framework adapters need beside `Session`. It is theirs, and not a public interface."""
 
 from ctxmode.bridge.documents import chosen_references, reference_room
-from ctxmode.bridge.hosting import awaits_reply, location_of, preview, set_aside, system_prompt
+from ctxmode.bridge.hosting import (
+    awaits_reply,
+    current_limit,
+    location_of,
+    preview,
+    set_aside,
+    system_prompt,
+)
 from ctxmode.bridge.pool import Dialect, Lease, SessionPool
 from ctxmode.bridge.retrying import asent, sent
 from ctxmode.bridge.tools import MemoryTools, tool_description
@@ -15,6 +22,7 @@ __all__ = [
     "asent",
     "awaits_reply",
     "chosen_references",
+    "current_limit",
     "location_of",
     "preview",
     "reference_room",

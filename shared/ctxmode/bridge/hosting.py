@@ -9,6 +9,7 @@ from ctxmode.assembly.material import Request
 from ctxmode.assembly.report import Prompt
 from ctxmode.messages import calls_of
 from ctxmode.session import Session, prompting, writing
+from ctxmode.session.calibration import limit_of
 from ctxmode.session.scene import logged_system
 from ctxmode.store import Store, log
 
@@ -25,6 +26,12 @@ def system_prompt(session: Session) -> str:
     """The log's own. The layout "history" counts it, and leaves it to the host to send."""
     with session._desk.visit() as visit:
         return logged_system(visit)
+
+
+def current_limit(session: Session) -> int:
+    """The budget, less what the provider's usage figures and overflow errors call for."""
+    with session._desk.reading() as (_, head):
+        return limit_of(session._desk, head)
 
 
 def preview(
