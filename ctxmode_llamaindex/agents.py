@@ -22,12 +22,11 @@ from llama_index.core.agent.workflow.workflow_events import AgentWorkflowStartEv
 from llama_index.core.base.llms.types import ChatMessage, ChatResponse, TextBlock, ToolCallBlock
 from llama_index.core.llms import LLM
 from llama_index.core.memory import BaseMemory
-from llama_index.core.tools import AsyncBaseTool, BaseTool
+from llama_index.core.tools import BaseTool
 from llama_index.core.workflow import Context
 
 from ctxmode import InputError, Prompt
 from ctxmode.bridge import asent
-from ctxmode.messages import text_of
 from ctxmode_llamaindex.memory import CtxModeMemory
 from ctxmode_llamaindex.messages import GivenMessage
 from ctxmode_llamaindex.models import definitions, input_tokens, policy_for
@@ -39,13 +38,18 @@ _STATE_FRAME = "ctxmode_state_frame"
 
 
 class _Budgeted(BaseWorkflowAgent):
+    @property
+    @abstractmethod
+    def _notes_key(self) -> str:
+        """Where in the context the built-in agent keeps a run's steps."""
+
     @abstractmethod
     def _request(self, tools: Sequence[BaseTool]) -> dict[str, Any]:
         """What the agent adds to the conversation, as keywords of `Session.assemble`."""
 
     @abstractmethod
-    async def _take_round(self, ctx: AgentContext, output: AgentOutput) -> list[GivenMessage]:
-        """A step that is not the last, taken out of the agent's own notes, for the log."""
+    async def _round(self, ctx: AgentContext, output: AgentOutput) -> list[GivenMessage]:
+        """A step that is not the last, as it is to be logged."""
 
     async def _init_context(self, ctx: Context, ev: AgentWorkflowStartEvent) -> None:
         memory = await ctx.store.get("memory", default=None) or ev.get("memory", default=None)
@@ -58,10 +62,11 @@ class _Budgeted(BaseWorkflowAgent):
         self,
         ctx: AgentContext,
         llm_input: list[ChatMessage],
-        tools: Sequence[AsyncBaseTool],
+        tools: Sequence[Any],
         memory: BaseMemory,
     ) -> AgentOutput:
-        ours, step = _ours(memory), super().take_step
+        ours, step = _ours(memory), super().take_step  # type: ignore[safe-super]
+        await ctx.store.set(self._notes_key, [])  # A run that was cut short leaves some.
         before, after = await _state_frame(ctx, llm_input, ours)
 
         async def send(prompt: Prompt) -> AgentOutput:
@@ -80,7 +85,8 @@ class _Budgeted(BaseWorkflowAgent):
         if used := input_tokens(output.raw):
             await ours.session.arecord_usage(prompt, used)
         if output.tool_calls or output.retry_messages:
-            await ours.aput_messages(await self._take_round(ctx, output))
+            await ours.aput_messages(await self._round(ctx, output))
+            await ctx.store.set(self._notes_key, [])
         return output
 
     async def handle_tool_call_results(
@@ -97,7 +103,11 @@ class _Budgeted(BaseWorkflowAgent):
         direct = [r for r in results if r.return_direct and not r.tool_output.is_error]
         if direct and direct[0].tool_name != _HANDOFF:
             messages.append(ChatMessage(direct[0].tool_output.content, role="assistant"))
-        await memory.aput_messages(messages)
+        ours = _ours(memory)
+        await ours.aput_messages(messages)
+        # After a handoff the next agent may be a built-in one, which sends what the memory gives.
+        handed_over = bool(await ctx.store.get("next_agent", default=None))
+        ours._superseded, ours._between_rounds = not handed_over, not handed_over and not direct
 
     async def _get_llm_response(
         self, ctx: Context, llm_input: list[ChatMessage], llm: LLM | None = None
@@ -129,45 +139,57 @@ async def _state_frame(
     if not await ctx.store.get("state", default=None):
         return ["", ""]
     if not await ctx.store.get("num_iterations", default=0):
-        view = memory._view
-        plain = text_of(view.prompt.messages[-1]) if view else ""
-        texts = [block.text for block in llm_input[-1].blocks if isinstance(block, TextBlock)]
-        last = plain.rpartition("\n")[2] if len(texts) > 1 else plain
-        before, found, after = texts[-1].rpartition(last) if texts and last else ("", "", "")
+        plain = _last_text(prompt_messages(memory._view.prompt)) if memory._view else ""
+        before, found, after = _last_text(llm_input).rpartition(plain or "\0")
         await ctx.store.set(_STATE_FRAME, [before, after] if found else ["", ""])
     return list(await ctx.store.get(_STATE_FRAME, default=["", ""]))
+
+
+def _last_text(messages: list[ChatMessage]) -> str:
+    blocks = messages[-1].blocks[::-1] if messages else []
+    return next((block.text for block in blocks if isinstance(block, TextBlock)), "")
 
 
 class CtxModeFunctionAgent(_Budgeted, FunctionAgent):
     """`FunctionAgent`, with every call of its tool loop within the memory's budget."""
 
+    @property
+    def _notes_key(self) -> str:
+        return self.scratchpad_key
+
     def _request(self, tools: Sequence[BaseTool]) -> dict[str, Any]:
         return {"system": self.system_prompt, "tools": definitions(tools)}
 
-    async def _take_round(self, ctx: AgentContext, output: AgentOutput) -> list[GivenMessage]:
-        await ctx.store.set(self.scratchpad_key, [])
+    async def _round(self, ctx: AgentContext, output: AgentOutput) -> list[GivenMessage]:
         return [output.response]
 
 
 class CtxModeReActAgent(_Budgeted, ReActAgent):
     """`ReActAgent`, with every call of its tool loop within the memory's budget."""
 
+    @property
+    def _notes_key(self) -> str:
+        return self.reasoning_key
+
     def _request(self, tools: Sequence[BaseTool]) -> dict[str, Any]:
         header = "\n".join(message.content or "" for message in self.formatter.format(tools, []))
         return {"system": header, "layout": "user"}
 
-    async def _take_round(self, ctx: AgentContext, output: AgentOutput) -> list[GivenMessage]:
+    async def _round(self, ctx: AgentContext, output: AgentOutput) -> list[GivenMessage]:
         if output.retry_messages:
             reply, complaint = (message.content or "" for message in output.retry_messages)
             return [spoken_call(reply, {"": "parse"}, ""), {"role": "tool", "content": complaint}]
         step = (await ctx.store.get(self.reasoning_key))[-1]
-        await ctx.store.set(self.reasoning_key, [])
         calls = {call.tool_id: call.tool_name for call in output.tool_calls}
         return [spoken_call(step.get_content(), calls, OBSERVATION)]
 
 
 class CtxModeCodeActAgent(_Budgeted, CodeActAgent):
     """`CodeActAgent`, with every call of its tool loop within the memory's budget."""
+
+    @property
+    def _notes_key(self) -> str:
+        return self.scratchpad_key
 
     def _request(self, tools: Sequence[BaseTool]) -> dict[str, Any]:
         described = self._get_tool_descriptions(tools)
@@ -177,8 +199,7 @@ class CtxModeCodeActAgent(_Budgeted, CodeActAgent):
             "layout": "user",
         }
 
-    async def _take_round(self, ctx: AgentContext, output: AgentOutput) -> list[GivenMessage]:
-        await ctx.store.set(self.scratchpad_key, [])
+    async def _round(self, ctx: AgentContext, output: AgentOutput) -> list[GivenMessage]:
         calls = {call.tool_id: call.tool_name for call in output.tool_calls}
         if EXECUTE_TOOL_NAME in calls.values():
             return [spoken_call(output.response.content or "", calls, CODE_RESULT)]

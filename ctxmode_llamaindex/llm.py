@@ -97,8 +97,11 @@ class CtxModeLLM(LLM):
     @property
     def metadata(self) -> LLMMetadata:
         """With the policy's window, so that engines cut retrieved text to it."""
-        policy = self._memory.session.policy
-        sizes = {"context_window": policy.window, "num_output": policy.output_reserve}
+        policy, view = self._memory.session.policy, self._memory._view
+        limit = policy.budget - (view.prompt.report.corrected if view else 0)
+        # An engine counts in its own way, so it is not told of the last tenth.
+        window = limit * 9 // 10 + policy.output_reserve
+        sizes = {"context_window": window, "num_output": policy.output_reserve}
         return self._llm.metadata.model_copy(update=sizes | {"is_function_calling_model": False})
 
     def _plan(self, given: Given) -> tuple[dict[str, Any], Callable[[Prompt], Given]] | None:

@@ -10,6 +10,7 @@ A host tells a memory little about the prompt it is building, so `get` goes by h
 import uuid
 from collections.abc import Callable, Iterable, Sequence, Sized
 from typing import Any, Self
+from weakref import WeakValueDictionary
 
 from llama_index.core.base.llms.types import ChatMessage
 from llama_index.core.constants import DEFAULT_CHUNK_SIZE, DEFAULT_SIMILARITY_TOP_K
@@ -25,7 +26,7 @@ from ctxmode.session.models import NER
 from ctxmode.store.database import Location
 from ctxmode.tokens import MESSAGE_OVERHEAD, counter_for
 from ctxmode_llamaindex.messages import GivenMessage, to_dict
-from ctxmode_llamaindex.models import policy_for
+from ctxmode_llamaindex.models import limited, policy_for
 from ctxmode_llamaindex.saving import Binding
 from ctxmode_llamaindex.spoken import as_calls
 from ctxmode_llamaindex.views import View, from_dicts, to_dicts
@@ -33,14 +34,15 @@ from ctxmode_llamaindex.views import View, from_dicts, to_dicts
 _INSTRUCTIONS = 400
 """Room for an engine's template and a short system prompt."""
 _PREFIX_MESSAGES = 16
+_saved: WeakValueDictionary[str, Any] = WeakValueDictionary()
 
 
 class CtxModeMemory(BaseMemory):
     """One conversation. `get` gives a prompt within the budget, and `get_all` the transcript.
 
-    `reserve` is the tokens to keep free for what a host adds unseen: its instructions, retrieved
-    nodes and tool definitions. The other arguments are those of `ctxmode.Session`; `llm` and
-    `embedder` may also be LlamaIndex's own objects.
+    `token_limit` is the budget of the whole prompt. `reserve` is the part of it to keep free for
+    what a host adds unseen: instructions, retrieved nodes and tool definitions. The other keywords
+    are those of `ctxmode.Session`; `llm` and `embedder` may also be LlamaIndex's own objects.
     """
 
     _binding: Binding = PrivateAttr()
@@ -51,6 +53,8 @@ class CtxModeMemory(BaseMemory):
     """The question that an agent is working on."""
     _superseded: bool = PrivateAttr(default=False)
     """The last view was not sent, because one of our agents or `CtxModeLLM` built the prompt."""
+    _between_rounds: bool = PrivateAttr(default=False)
+    """The next view is for one of our agents, which will not read it."""
 
     def __init__(
         self,
@@ -63,6 +67,8 @@ class CtxModeMemory(BaseMemory):
         embedder: Any = None,
         ner: NER | None = None,
         on_event: OnEvent | None = None,
+        token_limit: int | None = None,
+        tokenizer_fn: Callable[[str], Sized] | None = None,
         reserve: int | None = None,
     ) -> None:
         super().__init__()
@@ -70,7 +76,8 @@ class CtxModeMemory(BaseMemory):
             raise InputError(f"reserve must be a number of tokens; got {reserve!r:.40}.")
         name = uuid.uuid4().hex if session_id is None else check_name("session id", session_id)
         models = {"llm": llm, "embedder": embedder, "ner": ner, "on_event": on_event}
-        options = {"policy": policy or policy_for(llm), "store": store, "user": user, **models}
+        policy = limited(policy or policy_for(llm), token_limit, tokenizer_fn)
+        options = {"policy": policy, "store": store, "user": user, **models}
         self._binding, self._reserve = Binding(name, options), reserve
         _ = self.session  # Refuses a wrong option now, not in the first turn.
 
@@ -83,31 +90,17 @@ class CtxModeMemory(BaseMemory):
         cls,
         session_id: str | None = None,
         chat_history: Iterable[GivenMessage] | None = None,
-        token_limit: int | None = None,
         *,
-        tokenizer_fn: Callable[[str], Sized] | None = None,
         chat_store_key: str | None = None,
         **options: Any,
     ) -> Self:
-        """Also takes the built-in memories' keywords. `token_limit` is the whole prompt's budget.
-
-        `chat_history` is imported. A stored conversation that begins with it is left as it is.
-        """
+        """Imports `chat_history`. A stored conversation that begins with it is left as it is."""
         if "chat_store" in options:
             raise InputError(
                 "CtxModeMemory keeps messages in store= (a path or a database URL). To import a "
                 "chat store's, pass chat_history=chat_store.get_messages(key)."
             )
-        policy = options.pop("policy", None) or policy_for(options.get("llm"))
-        if token_limit is not None:
-            if not isinstance(token_limit, int) or token_limit < 1:
-                raise InputError(f"token_limit must be above 0; got {token_limit!r:.40}.")
-            reply = min(policy.output_reserve, token_limit // 4)
-            policy = policy.replace(window=token_limit + reply, output_reserve=reply)
-        if tokenizer_fn is not None:
-            policy = policy.replace(tokenizer=tokenizer_fn)
-        name = chat_store_key if session_id is None else session_id
-        memory = cls(name, policy=policy, **options)
+        memory = cls(chat_store_key if session_id is None else session_id, **options)
         if given := list(chat_history or ()):
             memory._import(given)
         return memory
@@ -146,6 +139,9 @@ class CtxModeMemory(BaseMemory):
         self, input: str | None = None, initial_token_count: int | None = None, **kwargs: Any
     ) -> list[ChatMessage]:
         """The messages for the next prompt. They are a view of the log, and are never stored."""
+        unread, self._between_rounds = self._between_rounds, False
+        if unread and self._view and input == self._run:
+            return list(self._view.messages)
         session, waiting = self.session, awaits_reply(self.session)
         request = self._request(input, initial_token_count, waiting)
         for_model = waiting or input is not None
@@ -178,10 +174,16 @@ class CtxModeMemory(BaseMemory):
         if self._reserve is not None:
             return self._reserve
         policy = self.session.policy
-        usual = min(
-            DEFAULT_SIMILARITY_TOP_K * DEFAULT_CHUNK_SIZE + _INSTRUCTIONS, policy.budget // 2
-        )
-        return max(usual, reference_room(policy) + min(_INSTRUCTIONS, policy.budget // 4))
+        if policy.mode == "direct" and self._superseded:
+            return 0  # A guess must not refuse a conversation that is about to be measured.
+        limit = self._limit()
+        usual = min(DEFAULT_SIMILARITY_TOP_K * DEFAULT_CHUNK_SIZE + _INSTRUCTIONS, limit // 2)
+        share = reference_room(policy) + min(_INSTRUCTIONS, limit // 4)
+        return max(usual, min(share, limit * 3 // 4))
+
+    def _limit(self) -> int:
+        last = self._last_prompt
+        return self.token_limit - (last.report.corrected if last else 0)
 
     def _sent_instead(self, prompt: Prompt) -> None:
         self._last_prompt, self._superseded = prompt, True
@@ -197,7 +199,8 @@ class CtxModeMemory(BaseMemory):
         """Append all of them, or none."""
         stored = [to_dict(message) for message in self._as_logged(messages)]
         self.session.add(stored)
-        if any(message["role"] == "user" for message in stored):
+        self._binding.revision += 1
+        if any(message.get("role") == "user" for message in stored):
             self._run = None
 
     def set(self, messages: Sequence[GivenMessage]) -> None:
@@ -205,6 +208,7 @@ class CtxModeMemory(BaseMemory):
         if not messages:
             return self.reset()
         self._run = None
+        self._binding.revision += 1
         return self._binding.pool.reconcile(self.session, self._as_logged(messages))
 
     def _as_logged(self, messages: Sequence[GivenMessage]) -> list[GivenMessage]:
@@ -216,26 +220,44 @@ class CtxModeMemory(BaseMemory):
         Only `session.clear()` deletes.
         """
         set_aside(self.session)
+        self._binding.revision += 1
         self._view = self._last_prompt = self._run = None
 
-    aget = twin(get)
-    aget_all = twin(get_all)
-    aput = twin(put)
-    aput_messages = twin(put_messages)
-    aset = twin(set)
-    areset = twin(reset)
+    async def aget(self, input: str | None = None, **kwargs: Any) -> list[ChatMessage]:
+        return await twin(self.get)(input, **kwargs)
+
+    async def aget_all(self) -> list[ChatMessage]:
+        return await twin(self.get_all)()
+
+    async def aput(self, message: GivenMessage) -> None:
+        await twin(self.put)(message)
+
+    async def aput_messages(self, messages: Sequence[GivenMessage]) -> None:
+        await twin(self.put_messages)(messages)
+
+    async def aset(self, messages: Sequence[GivenMessage]) -> None:
+        await twin(self.set)(messages)
+
+    async def areset(self) -> None:
+        await twin(self.reset)()
 
     def to_dict(self, **kwargs: Any) -> dict[str, Any]:
         """Names the store, without its password. A conversation held in memory goes in whole."""
+        _saved[self._binding.token] = self
         own = {"class_name": self.class_name(), "reserve": self._reserve, "run": self._run}
         return self._binding.saved() | own
 
     @classmethod
     def from_dict(cls, data: dict[str, Any], **options: Any) -> Self:
         """`options` give back what JSON cannot hold: models, a store's password, functions."""
+        origin: Self | None = _saved.get(data.get("token", ""))
+        if origin and not options and origin._binding.claim(data):
+            return origin
         memory = cls.model_construct()
-        memory._binding = Binding.restored(data).with_options(options)
+        memory._binding = Binding.restored(data, origin._binding if origin else None)
         memory._reserve, memory._run = data["reserve"], data["run"]
+        if options:
+            memory._reattach(options)
         return memory
 
     @classmethod
@@ -249,9 +271,7 @@ class CtxModeMemory(BaseMemory):
         return memory
 
     def _reattach(self, options: dict[str, Any]) -> None:
-        binding = self._binding.with_options(options)
-        _ = binding.session
-        self._binding = binding
+        self._binding = self._binding.with_options(options)
 
     def __deepcopy__(self, memo: object = None) -> Self:
         # Workflows copy their state. A copy is the same conversation, and must keep its models.

@@ -9,6 +9,7 @@ from pydantic import PrivateAttr
 from ctxmode import InputError, Policy, Session
 from ctxmode.bridge import SessionPool, twin
 from ctxmode_llamaindex.messages import GivenMessage
+from ctxmode_llamaindex.models import limited
 from ctxmode_llamaindex.views import View, pool_of, to_dicts
 
 _DEFAULT_TOKENS = 2000
@@ -38,10 +39,9 @@ class CtxModeMemoryBlock(BaseMemoryBlock[list[ChatMessage]]):
     ) -> None:
         own = {key: options.pop(key) for key in BaseMemoryBlock.model_fields if key in options}
         super().__init__(name=name, **own)
-        if token_limit is not None or policy is None:
-            window = _DEFAULT_TOKENS if token_limit is None else token_limit
-            policy = (policy or Policy()).replace(window=window, output_reserve=0)
-        self._pool = pool_of(policy=policy, **options)
+        if token_limit is None and policy is None:
+            token_limit = _DEFAULT_TOKENS
+        self._pool = pool_of(policy=limited(policy or Policy(), token_limit), **options)
         self._session_id, self._user = session_id, user
 
     def session(self, session_id: str | None = None) -> Session:

@@ -9,7 +9,7 @@ from llama_index.core.base.llms.base import BaseLLM
 from llama_index.core.tools import BaseTool
 from pydantic import BaseModel
 
-from ctxmode import Policy
+from ctxmode import InputError, Policy, PolicyError
 from ctxmode.messages import Message
 from ctxmode_llamaindex.messages import sendable_message
 
@@ -54,6 +54,18 @@ def policy_for(llm: Any) -> Policy:
     policy, reply = Policy(window=llm.metadata.context_window), llm.metadata.num_output
     longer = policy.output_reserve < reply < policy.window
     return policy.replace(output_reserve=reply) if longer else policy
+
+
+def limited(policy: Policy, token_limit: int | None, tokenizer: object = None) -> Policy:
+    """The policy with the built-in memories' two settings."""
+    if not isinstance(policy, Policy):
+        raise PolicyError(f"policy must be a Policy; got {type(policy).__name__}.")
+    if token_limit is not None:
+        if not isinstance(token_limit, int) or token_limit < 1:
+            raise InputError(f"token_limit must be a number above 0; got {token_limit!r:.40}.")
+        reply = min(policy.output_reserve, token_limit // 4)
+        policy = policy.replace(window=token_limit + reply, output_reserve=reply)
+    return policy if tokenizer is None else policy.replace(tokenizer=tokenizer)
 
 
 def definitions(tools: Iterable[BaseTool | dict[str, Any]]) -> list[dict[str, Any]]:

@@ -1,6 +1,12 @@
-"""A memory as JSON, for an agent's context: where its conversation is, and never a password."""
+"""A memory as JSON, for an agent's context: where its conversation is, and never a password.
 
-from dataclasses import dataclass
+A workflow takes its context through JSON at the start of every run, also within one process. So
+the JSON names the object that it came from, and while that object lives, it is taken up again.
+"""
+
+import threading
+import uuid
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +20,7 @@ from ctxmode_llamaindex.views import pool_of
 
 _VERSION = 1
 _MODELS = ("llm", "embedder", "ner", "on_event")
+_claiming = threading.Lock()
 
 
 @dataclass
@@ -26,16 +33,23 @@ class Binding:
     """The conversation itself, where the store did not outlive the process."""
     missing: tuple[str, ...] = ()
     """The options that could not be saved."""
+    token: str = field(default_factory=lambda: uuid.uuid4().hex)
+    revision: int = 0
+    """Goes up when the conversation changes, or is taken up again."""
+    private_store: Store | None = None
+    """The store that was made because none was given."""
 
     @cached_property
     def pool(self) -> SessionPool[GivenMessage]:
-        return pool_of(**{key: value for key, value in self.options.items() if key != "user"})
+        options = {key: value for key, value in self.options.items() if key != "user"}
+        return pool_of(**options | {"store": options["store"] or self.private_store})
 
     @cached_property
     def session(self) -> Session:
         session = self.pool.session(self.session_id, self.options.get("user"))
         if self.snapshot and not session.messages() and not session.facts():
             Session.restore(self.snapshot, session.id, store=session.store, user=session.user)
+        self.snapshot = None
         if self.missing:
             logger.warning(
                 "Session %r was restored without its %s. Give them to CtxModeMemory.from_context.",
@@ -45,15 +59,27 @@ class Binding:
         return session
 
     def with_options(self, options: dict[str, Any]) -> "Binding":
+        """The same conversation, opened with some options replaced."""
         missing = tuple(name for name in self.missing if name not in options)
-        if "session" not in vars(self):
-            return Binding(self.session_id, self.options | options, self.snapshot, missing)
-        store = self.session.store
-        moves = "store" in options and location_of(store) is None
-        snapshot = self.session.snapshot() if moves else None
-        return Binding(
-            self.session_id, self.options | {"store": store} | options, snapshot, missing
-        )
+        binding = Binding(self.session_id, self.options | options, self.snapshot, missing)
+        if "session" in vars(self):
+            store, moves = self.session.store, options.get("store") is not None
+            in_memory = location_of(store) is None
+            binding.snapshot = self.session.snapshot() if moves and in_memory else None
+            binding.private_store = store
+        _ = binding.session  # Refuses a wrong option before it replaces a right one.
+        return binding
+
+    def claim(self, data: dict[str, Any]) -> bool:
+        """Whether saved data goes on with this very conversation, and not with a copy.
+
+        A store that was given has the last word. Without one, the data is the conversation: an
+        older state, or one that is restored twice, must not see what was said since.
+        """
+        with _claiming:
+            same = self.revision == data["revision"]
+            self.revision += same
+        return same or self.options["store"] is not None
 
     def saved(self) -> dict[str, Any]:
         policy: Policy = self.options["policy"]
@@ -61,14 +87,15 @@ class Binding:
         missing = [name for name in _MODELS if self.options.get(name) is not None]
         if any(getattr(policy, name) for name in policy.model_fields_set - settings.keys()):
             missing.append("policy")
-        store, snapshot = self.options.get("store"), self.snapshot
-        if "session" in vars(self) or isinstance(store, Store):
+        # One that was never opened is still as it was saved.
+        store, snapshot = self.options["store"], self.snapshot
+        if "session" in vars(self):
             store = location_of(self.session.store)
             snapshot = None if store else self.session.snapshot()
-        elif store is not None:
-            store = location_of(self.pool.store)
         return {
             "version": _VERSION,
+            "token": self.token,
+            "revision": self.revision,
             "session_id": self.session_id,
             "user": self.options.get("user"),
             "policy": settings,
@@ -78,8 +105,10 @@ class Binding:
         }
 
     @classmethod
-    def restored(cls, data: dict[str, Any]) -> "Binding":
+    def restored(cls, data: dict[str, Any], origin: "Binding | None") -> "Binding":
         if data.get("version") != _VERSION:
             raise SnapshotError("This is not a saved CtxModeMemory, or a newer ctxmode saved it.")
+        if origin:
+            return cls(origin.session_id, origin.options, data["snapshot"], origin.missing)
         options = {"user": data["user"], "policy": Policy(**data["policy"]), "store": data["store"]}
         return cls(data["session_id"], options, data["snapshot"], tuple(data["missing"]))

@@ -9,7 +9,7 @@ from llama_index.core.tools import BaseTool
 
 from ctxmode import InputError, Policy, Prompt, Session
 from ctxmode.assembly.references import GivenReference
-from ctxmode.bridge import Lease, twin
+from ctxmode.bridge import Lease, awaits_reply, system_prompt, twin
 from ctxmode_llamaindex.messages import GivenMessage
 from ctxmode_llamaindex.models import definitions, policy_for
 from ctxmode_llamaindex.retrieval import reference_of
@@ -52,18 +52,28 @@ class CtxModeTrimmer:
         user: str | None = None,
         tools: Iterable[BaseTool | dict[str, Any]] = (),
         references: Iterable[NodeWithScore | GivenReference] = (),
-        reserve: int = 0,
+        reserve: int | None = None,
     ) -> list[ChatMessage]:
-        """The prompt for the list's last question. `tools` are counted; `references` are added."""
+        """The prompt for the list's last question. `tools` are counted; `references` are added.
+
+        `reserve` keeps tokens free for what the caller adds. A list that ends on a reply comes back
+        as a history, by default with a quarter of the budget free for the question.
+        """
         if not messages:
             return []
         documents = [reference_of(r) if isinstance(r, NodeWithScore) else r for r in references]
         with self._lease(messages, session_id, user) as session:
-            prompt = session.assemble(
-                tools=definitions(tools), references=documents, reserve=reserve
+            complete = awaits_reply(session)
+            if reserve is None:
+                reserve = 0 if complete else session.policy.budget // 4
+            prompt = self.last_prompt = session.assemble(
+                tools=definitions(tools),
+                references=documents,
+                reserve=reserve,
+                layout="system" if complete else "history",
             )
-        self.last_prompt = prompt
-        return prompt_messages(prompt)
+            system = "" if complete else system_prompt(session)
+        return [*([ChatMessage(system, role="system")] if system else []), *prompt_messages(prompt)]
 
     def record(
         self,

@@ -56,6 +56,17 @@ def from_dicts(messages: Iterable[Mapping[str, Any]]) -> list[ChatMessage]:
     ]
 
 
+def _ending_on_the_reply(
+    messages: list[ChatMessage], sources: list[Message | None]
+) -> tuple[list[ChatMessage], list[Message | None]]:
+    """Callers read the answer off the end of the list, so a closing note goes before its turn."""
+    asked = [n for n, source in enumerate(sources) if source and source["role"] == "user"]
+    if not asked or sources[-2:] != [None, None] or messages[-2].role != "user":
+        return messages, sources
+    order = [*range(asked[-1]), -2, -1, *range(asked[-1], len(messages) - 2)]
+    return [messages[n] for n in order], [sources[n] for n in order]
+
+
 @dataclass(frozen=True)
 class View:
     """What a memory handed to its host, and the request that it was built from."""
@@ -74,6 +85,8 @@ class View:
             system = system_prompt(session)
         elif layout == "user" and messages[0].role == "system":
             system, sources = messages.pop(0).content or "", sources[1:]
+        if layout == "history" and request.get("question") is None:
+            messages, sources = _ending_on_the_reply(messages, sources)
         # The host may add a system message of its own, or drop ours. A user turn always survives.
         if system and messages:
             messages[0].blocks.insert(0, TextBlock(text=f"{system}\n\n"))

@@ -1,0 +1,59 @@
+import asyncio
+
+import pytest
+from llama_index.core.llms import ChatMessage
+from llama_index.core.schema import NodeWithScore, TextNode
+
+from ctxmode import InputError, Store
+from ctxmode_llamaindex import CtxModeTrimmer
+from tests.llamaindex_adapter.talk import BUDGET, POLICY, RULE, long_talk, texts, turns
+
+SYSTEM = ChatMessage("Be brief.", role="system")
+
+
+def test_a_short_list_comes_back_as_it_is():
+    for messages in ([], [SYSTEM], [SYSTEM, *turns("Hello", "Hi")], turns("Hello", "Hi", "Well?")):
+        assert CtxModeTrimmer()(messages) == messages
+
+
+def test_a_list_that_ends_on_a_reply_leaves_room_for_the_question(server):
+    history = CtxModeTrimmer(policy=POLICY)([SYSTEM, *long_talk()])
+    server.openai_like().chat([*history, ChatMessage("ferry " * 300)])
+    assert history[0] == SYSTEM
+    assert RULE in server.requests[0].text and server.requests[0].tokens <= BUDGET
+
+
+def test_references_are_added_with_their_source():
+    found = NodeWithScore(node=TextNode(text="It is at nine.", metadata={"file_name": "ferry.txt"}))
+    (question,) = CtxModeTrimmer().trim(turns("When is the ferry?"), references=[found])
+    assert "(ferry.txt) It is at nine." in question.content
+
+
+@pytest.mark.parametrize("stored", [False, True])
+async def test_one_trimmer_serves_many_users_without_mixing_them(stored):
+    trimmer = CtxModeTrimmer(policy=POLICY, store=Store())
+
+    async def ask(user):
+        messages = [*long_talk(opening=f"Always call me {user}."), ChatMessage("What am I called?")]
+        names = {"session_id": f"chat of {user}", "user": user} if stored else {}
+        return " ".join(texts(await trimmer.atrim(messages, **names)))
+
+    users = ["Skipper", "Captain", "Admiral"] * 2
+    for user, prompt in zip(users, await asyncio.gather(*map(ask, users)), strict=True):
+        assert {other for other in users if other in prompt} == {user}
+
+
+def test_an_edit_leaves_nothing_of_the_old_branch():
+    trimmer, question = CtxModeTrimmer("a", policy=POLICY), ChatMessage("What must you not do?")
+    messages = [*long_talk(opening="Never mention Zanzibar."), question]
+    assert "Zanzibar" in repr(trimmer(messages))
+    messages[0].content = RULE
+    assert "Zanzibar" not in repr(trimmer(messages))
+    assert trimmer.session().messages()[0]["content"] == RULE
+
+
+def test_what_is_not_a_list_or_not_stored_is_refused():
+    with pytest.raises(InputError, match="list of messages; got str"):
+        CtxModeTrimmer()("Hello")
+    with pytest.raises(InputError, match="session_id"):
+        CtxModeTrimmer().record(turns("Hello"))
