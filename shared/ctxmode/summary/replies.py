@@ -11,6 +11,8 @@ from ctxmode.languages import LANGUAGES, load
 _LONGEST_REPLY = 20_000
 _NOTHING = frozenset({"", "none", "n/a", "null", "nothing", "unknown", "...", "无", "暂无", "没有"})
 _DEEPEST = 4
+# Small models sometimes leave out the braces, and write a member a line.
+_BARE_MEMBER = re.compile(r'^"?([A-Za-z ]{1,20})"?: ?(["\[].*["\]]),?\r?$', re.MULTILINE)
 
 
 class Problem(NamedTuple):
@@ -35,6 +37,8 @@ def read_draft(reply: str, names: Sequence[str]) -> Draft | Problem:
         return Problem("the reply was empty")
     if len(text) > _LONGEST_REPLY:
         return Problem("the reply was too long", "long")
+    if "{" not in text and (members := _BARE_MEMBER.findall(text)):
+        text = "{" + ", ".join(f'"{key}": {value}' for key, value in members) + "}"
     keyed = re.search(rf"""\{{\s*["']?(?:{"|".join(names)})""", text, re.IGNORECASE)
     start = keyed.start() if keyed else text.find("{")
     value, whole = _decoded(text[start:]) if start >= 0 else (None, True)

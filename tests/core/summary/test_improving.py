@@ -58,6 +58,8 @@ def changed(**fields):
         changed(open=["None"], decisions=None, mood=["fine"]),
         json.dumps({"summary": {key.title(): value for key, value in GOOD.items()}}),
         repr(GOOD),
+        "\n".join(["<source>", *(f'{key}: "{line}"' for key, [line] in GOOD.items()), "</source>"]),
+        ",\n".join(f'"{key}": {json.dumps(lines)}' for key, lines in GOOD.items()),
     ],
 )
 def test_a_good_summary_is_accepted_however_it_is_wrapped(reply):
