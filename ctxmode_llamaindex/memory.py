@@ -19,7 +19,7 @@ from llama_index.core.workflow import Context
 from pydantic import PrivateAttr
 
 from ctxmode import InputError, Policy, Prompt, Session, Store
-from ctxmode.bridge import awaits_reply, preview, reference_room, set_aside, twin
+from ctxmode.bridge import awaits_reply, current_limit, preview, reference_room, set_aside, twin
 from ctxmode.messages import check_name, checked, digest, role_of, text_of
 from ctxmode.session.events import OnEvent
 from ctxmode.session.models import NER
@@ -140,17 +140,17 @@ class CtxModeMemory(BaseMemory):
     ) -> list[ChatMessage]:
         """The messages for the next prompt. They are a view of the log, and are never stored."""
         unread, self._between_rounds = self._between_rounds, False
-        if unread and self._view and input == self._run:
+        if unread and self._view and input is not None and input == self._run:
             return list(self._view.messages)
         session, waiting = self.session, awaits_reply(self.session)
         request = self._request(input, initial_token_count, waiting)
         for_model = waiting or input is not None
         if for_model and not self._superseded:
-            prompt = self._last_prompt = session.assemble(**request)
+            prompt = session.assemble(**request)
         else:
             prompt = preview(session, compact=not self._superseded, **request)
         if for_model:
-            self._superseded = False
+            self._last_prompt, self._superseded = prompt, False
         if waiting and input is None and initial_token_count is None:
             asked = [source for source in prompt.sources if source and source["role"] == "user"]
             self._run = text_of(asked[-1]) if asked else ""
@@ -176,14 +176,10 @@ class CtxModeMemory(BaseMemory):
         policy = self.session.policy
         if policy.mode == "direct" and self._superseded:
             return 0  # A guess must not refuse a conversation that is about to be measured.
-        limit = self._limit()
+        limit = current_limit(self.session)
         usual = min(DEFAULT_SIMILARITY_TOP_K * DEFAULT_CHUNK_SIZE + _INSTRUCTIONS, limit // 2)
         share = reference_room(policy) + min(_INSTRUCTIONS, limit // 4)
         return max(usual, min(share, limit * 3 // 4))
-
-    def _limit(self) -> int:
-        last = self._last_prompt
-        return self.token_limit - (last.report.corrected if last else 0)
 
     def _sent_instead(self, prompt: Prompt) -> None:
         self._last_prompt, self._superseded = prompt, True

@@ -5,18 +5,18 @@ question, and never becomes a rule. The call notes the words that lead its resul
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
-from llama_index.core.base.llms.types import ChatMessage, MessageRole
+from llama_index.core.base.llms.types import ChatMessage
 
 from ctxmode.messages import Message, calls_of, role_of, text_of
-from ctxmode_llamaindex.messages import OWN, GivenMessage, to_dict
+from ctxmode_llamaindex.messages import OWN, GivenMessage, from_dict, to_dict
 
 CODE_RESULT = "Result of executing the code given:\n\n"
 OBSERVATION = "Observation: "
 
 _LEAD = "spoken"
 _ROUND = "ctxmode_round"
+_THOUGHT, _ACTION = "Thought: ", "\nAction: "
 
 
 def spoken_call(text: str, tools: Mapping[str, str], lead: str) -> Message:
@@ -45,31 +45,58 @@ def as_spoken(
             yield {"role": "assistant", "content": text_of(message) or names}, True
 
 
-def noting_origin(heard: Message, stored: Message) -> ChatMessage:
-    """A spoken message of the transcript, which `as_calls` can turn back."""
-    origin = {_ROUND: stored}
-    return ChatMessage(role=heard["role"], content=heard["content"], additional_kwargs=origin)
+def as_transcript(stored: Sequence[Message]) -> Iterator[ChatMessage]:
+    """Stored messages as the agents had them. `as_calls` turns them back."""
+    heard = list(as_spoken(stored, stored))
+    place = 0
+    while place < len(stored):
+        message, spoken = heard[place]
+        parts = [text_of(part) for part, _ in heard[place : place + 3]]
+        if spoken and _parted(whole := "\n".join(parts)) == stored[place : place + 3]:
+            yield ChatMessage(whole, role="assistant")
+            place += 2
+        elif spoken:
+            origin = {_ROUND: stored[place]}
+            yield ChatMessage(message["content"], role=message["role"], additional_kwargs=origin)
+        else:
+            yield from_dict(message)
+        place += 1
 
 
 def as_calls(messages: Sequence[GivenMessage]) -> list[GivenMessage]:
-    """The list with its spoken rounds as calls: ours, and those of the built-in CodeAct agent."""
-    found: list[Any] = list(messages)
-    for place, message in enumerate(found):
+    """The list with its spoken rounds as calls: ours, and those of the built-in agents."""
+    found: list[GivenMessage] = []
+    for message in messages:
         if not isinstance(message, ChatMessage):
+            found.append(message)
             continue
-        if stored := message.additional_kwargs.get(_ROUND):
-            if (message.content or "").endswith(text_of(stored)) or not text_of(stored):
-                found[place] = stored
-        elif place and _is_code_result(message) and _runs_code(before := to_dict(found[place - 1])):
-            result = (message.content or "").removeprefix(CODE_RESULT)
-            found[place - 1] = spoken_call(text_of(before), {"": "execute"}, CODE_RESULT)
-            found[place] = {"role": "tool", "content": result}
+        text, kwargs = message.content or "", message.additional_kwargs
+        if (stored := kwargs.get(_ROUND)) and text.endswith(text_of(stored)):
+            found.append(stored)
+        elif text.startswith(CODE_RESULT) and message.role == "user" and _ends_on_code(found):
+            found[-1] = spoken_call(text_of(to_dict(found[-1])), {"": "execute"}, CODE_RESULT)
+            found.append({"role": "tool", "content": text.removeprefix(CODE_RESULT)})
+        elif text.startswith(_THOUGHT) and message == ChatMessage(text, role="assistant"):
+            found += _parted(text) or [message]
+        else:
+            found.append(message)
     return found
 
 
-def _is_code_result(message: ChatMessage) -> bool:
-    return message.role == MessageRole.USER and (message.content or "").startswith(CODE_RESULT)
+def _ends_on_code(messages: list[GivenMessage]) -> bool:
+    last = to_dict(messages[-1]) if messages else {}
+    return last.get("role") == "assistant" and "</execute>" in text_of(last)
 
 
-def _runs_code(message: Message) -> bool:
-    return message.get("role") == "assistant" and "</execute>" in text_of(message)
+def _parted(run: str) -> list[Message]:
+    """The built-in ReAct agent stores a whole run as one reply.
+
+    A result can imitate any step, so all between the first call and the last thought is one result.
+    """
+    first, _, rest = run.partition("\n" + OBSERVATION)
+    results, answered, answer = rest.rpartition("\n" + _THOUGHT)
+    if not answered or _ACTION not in first or not first.startswith(_THOUGHT):
+        return []
+    call = spoken_call(first, {"": first.partition(_ACTION)[2].partition("\n")[0]}, OBSERVATION)
+    result = {"role": "tool", "content": results}
+    return [call, result, {"role": "assistant", "content": _THOUGHT + answer}]

@@ -10,9 +10,9 @@ from ctxmode import Prompt, Session
 from ctxmode.bridge import Dialect, SessionPool, system_prompt
 from ctxmode.languages import detect, load
 from ctxmode.messages import Message, checked
-from ctxmode_llamaindex.messages import GivenMessage, from_dict, key_of, sendable_message, to_dict
+from ctxmode_llamaindex.messages import GivenMessage, key_of, sendable_message, to_dict
 from ctxmode_llamaindex.models import core_models
-from ctxmode_llamaindex.spoken import as_calls, as_spoken, noting_origin
+from ctxmode_llamaindex.spoken import as_calls, as_spoken, as_transcript
 
 
 def pool_of(llm: Any = None, embedder: Any = None, **options: Any) -> SessionPool[GivenMessage]:
@@ -50,10 +50,7 @@ def to_dicts(messages: Iterable[GivenMessage]) -> list[Message]:
 def from_dicts(messages: Iterable[Mapping[str, Any]]) -> list[ChatMessage]:
     """LlamaIndex's messages, from chat dicts such as those of `Session.messages`."""
     stored = [checked(message, f"Message {number}") for number, message in enumerate(messages, 1)]
-    return [
-        noting_origin(heard, message) if spoken else from_dict(message)
-        for (heard, spoken), message in zip(as_spoken(stored, stored), stored, strict=True)
-    ]
+    return list(as_transcript(stored))
 
 
 def _ending_on_the_reply(
