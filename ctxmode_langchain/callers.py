@@ -3,13 +3,15 @@
 import logging
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NamedTuple
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.runtime import get_runtime
 
-from ctxmode import InputError, Policy, Prompt, Session
+from ctxmode import InputError, Policy, Prompt, Session, Store
 from ctxmode.bridge import SessionPool
 from ctxmode.messages import check_name
 from ctxmode_langchain.messages import DIALECT
@@ -18,6 +20,9 @@ from ctxmode_langchain.models import Options, core_options
 SessionId = str | Callable[[RunnableConfig], str | None] | None
 
 _PROMPTS_KEPT = 64
+_in_tools: ContextVar[tuple[tuple[Store, str | None, int], ...]] = ContextVar(
+    "in_tools", default=()
+)
 _log = logging.getLogger("ctxmode")
 
 
@@ -52,6 +57,8 @@ class Callers:
             if nested and session_id is not None:
                 session_id = None
                 self._say_not_stored()
+        if nested and (self.pool.store, _first(session_id)) in _waiting(config):
+            session_id = None
         context = _context()
         if isinstance(context, Mapping):
             in_context = context.get("user_id")
@@ -59,13 +66,23 @@ class Callers:
             in_context = getattr(context, "user_id", None)
         return Caller(_first(session_id), _first(in_context, given.get("user_id"), self._user))
 
+    @contextmanager
+    def in_a_tool(self, caller: Caller, config: RunnableConfig) -> Iterator[None]:
+        """Meanwhile no agent that the tool runs is given this session, whatever id it has."""
+        entry = (self.pool.store, caller.session_id, len(enclosing_nodes(config)))
+        token = _in_tools.set((*_in_tools.get(), entry))
+        try:
+            yield
+        finally:
+            _in_tools.reset(token)
+
     def session(self, session_id: str | None, user: str | None) -> Session:
-        if session_id is None and isinstance(self._session_id, str):
-            session_id = self._session_id
+        fixed = None if callable(self._session_id) else self._session_id
+        session_id = _first(session_id, fixed)
         if session_id is None:
             raise InputError("Say which session: pass the thread id, or set session_id.")
         policy, _ = self._latest.get(session_id, (None, None))
-        return self.pool.session(session_id, user or self._user, policy)
+        return self.pool.session(session_id, _first(user, self._user), policy)
 
     def remember(self, session: Session, prompt: Prompt) -> None:
         with self._lock:
@@ -76,7 +93,7 @@ class Callers:
                 self._latest.popitem(last=False)
 
     def last_prompt(self, session_id: str | None) -> Prompt | None:
-        return self._latest.get(session_id, (None, None))[1]
+        return self._latest.get(_first(session_id), (None, None))[1]
 
     def _say_not_stored(self) -> None:
         if self._warn:
@@ -85,6 +102,12 @@ class Callers:
                 "A run inside a tool or another graph is budgeted but not stored, because its "
                 "thread id is its parent's. Pass session_id= to store it."
             )
+
+
+def _waiting(config: RunnableConfig) -> list[tuple[Store, str | None]]:
+    """The sessions of the agents further out, each in the middle of a tool call."""
+    depth = len(enclosing_nodes(config))
+    return [(store, name) for store, name, outer in _in_tools.get() if outer < depth]
 
 
 def _context() -> object:

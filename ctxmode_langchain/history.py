@@ -30,7 +30,7 @@ class CtxModeChatMessageHistory(BaseChatMessageHistory, Viewed):
         **options: Unpack[Options],
     ) -> None:
         self.session = Session(session_id, **core_options(options))
-        self._reserve = unseen_room(self.session.policy) if reserve is None else reserve
+        self._reserve = reserve
         self._handed: list[BaseMessage] | None = None
 
     @property
@@ -50,7 +50,8 @@ class CtxModeChatMessageHistory(BaseChatMessageHistory, Viewed):
 
     def view(self, question: str | None = None) -> list[BaseMessage]:
         """The past within the budget. Given the question, it also recalls what that needs."""
-        prompt = self.session.assemble(question, reserve=self._reserve, layout="history")
+        reserve = unseen_room(self.session) if self._reserve is None else self._reserve
+        prompt = self.session.assemble(question, reserve=reserve, layout="history")
         system = system_prompt(self.session)
         return marked([*([SystemMessage(system)] if system else []), *messages_of(prompt)])
 

@@ -8,7 +8,7 @@ from langchain_classic.memory.utils import get_prompt_input_key
 from langchain_core.messages import BaseMessage, SystemMessage, get_buffer_string
 
 from ctxmode import InputError, Session
-from ctxmode.bridge import reference_room, system_prompt, twin
+from ctxmode.bridge import current_limit, reference_room, system_prompt, twin
 from ctxmode_langchain.history import CtxModeChatMessageHistory
 from ctxmode_langchain.models import Options
 from ctxmode_langchain.prompts import messages_of
@@ -72,8 +72,10 @@ class CtxModeMemory(BaseChatMemory):
         ]
         reserve = self.reserve
         if reserve is None:
-            documents = reference_room(session.policy) if key == "question" else 0
-            reserve = unseen_room(session.policy) + documents
+            reserve = unseen_room(session)
+            if key == "question":
+                policy = session.policy
+                reserve += reference_room(policy) * current_limit(session) // policy.budget
         prompt = session.assemble(
             question if isinstance(question, str) else None,
             # Under this layout it is only counted, which is what the other inputs need.

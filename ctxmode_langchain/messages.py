@@ -36,6 +36,8 @@ Messages = Iterable[MessageLikeRepresentation] | PromptValue
 DETAILS = "langchain"
 _CARRIED = "ctxmode"
 _DEVELOPER = "__openai_role__"
+_NO_REFUSAL = {"refusal": None}
+"""What `ChatOpenAI` puts on an ordinary reply."""
 _ROLES = {"human": "user", "ai": "assistant"}
 _CLASSES: dict[str, type[BaseMessage]] = {
     "user": HumanMessage,
@@ -63,6 +65,8 @@ def from_dicts(messages: Iterable[Mapping[str, Any]]) -> list[BaseMessage]:
 def listed(messages: Messages) -> list[BaseMessage]:
     if isinstance(messages, str | Mapping | BaseMessage):
         raise InputError(f"Expected a list of messages; got one {type(messages).__name__}.")
+    if type(messages) is list and all(issubclass(k, BaseMessage) for k in set(map(type, messages))):
+        return messages
     try:
         return convert_to_messages(messages)
     except (ValueError, TypeError, KeyError, NotImplementedError) as error:
@@ -207,16 +211,19 @@ def _described(value: object) -> object:
 def _key(message: BaseMessage) -> Hashable:
     """Runs for every message of every call. The id is left out: it can change on each call."""
     fields = message.__dict__
-    content, kwargs, calls = fields["content"], fields["additional_kwargs"], None
-    if "tool_calls" in fields:
-        invalid = fields["invalid_tool_calls"]
-        calls = repr((fields["tool_calls"], invalid)) if invalid or fields["tool_calls"] else None
+    content, kwargs, kind = fields["content"], fields["additional_kwargs"], type(message)
+    if type(content) is str and not fields["name"] and (not kwargs or kwargs == _NO_REFUSAL):
+        if kind is HumanMessage:
+            return content
+        if kind is AIMessage and not (fields["tool_calls"] or fields["invalid_tool_calls"]):
+            return (content,)
+    calls = fields.get("tool_calls"), fields.get("invalid_tool_calls")
     return (
         fields.get("role") or fields["type"],
         content if type(content) is str else _frozen(content),
-        calls or fields.get("tool_call_id"),
+        repr(calls) if calls[0] or calls[1] else fields.get("tool_call_id"),
         fields["name"],
-        _frozen(kwargs) if kwargs else None,
+        _frozen(kwargs) if kwargs and kwargs != _NO_REFUSAL else None,
     )
 
 

@@ -16,7 +16,13 @@ from ctxmode.bridge import Lease, asent, sent, twin
 from ctxmode_langchain.callers import Caller, Callers, SessionId, enclosing_nodes
 from ctxmode_langchain.messages import to_dict
 from ctxmode_langchain.models import Options, definitions, is_anthropic, policy_for
-from ctxmode_langchain.prompts import messages_of, system_of, system_text, with_breakpoint
+from ctxmode_langchain.prompts import (
+    is_system,
+    messages_of,
+    system_of,
+    system_text,
+    with_breakpoint,
+)
 from ctxmode_langchain.tools import tools_over
 
 Request = ModelRequest[Any]
@@ -94,7 +100,8 @@ class CtxModeMiddleware(AgentMiddleware[Any, Any, Any]):
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolResult]
     ) -> ToolResult:
-        result = handler(request)
+        with self._callers.in_a_tool(self._caller(), ensure_config()):
+            result = handler(request)
         if request.tool and request.tool.return_direct:
             self._keep(result)
         return result
@@ -102,7 +109,8 @@ class CtxModeMiddleware(AgentMiddleware[Any, Any, Any]):
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolResult]]
     ) -> ToolResult:
-        result = await handler(request)
+        with self._callers.in_a_tool(self._caller(), ensure_config()):
+            result = await handler(request)
         if request.tool and request.tool.return_direct:
             await twin(self._keep)(result)
         return result
@@ -131,7 +139,7 @@ class CtxModeMiddleware(AgentMiddleware[Any, Any, Any]):
             tools = [tool if isinstance(tool, dict) else tool.extras for tool in request.tools]
             control = settings.get("cache_control")
             messages = with_breakpoint(messages, prompt.stable, control, [settings, tools])
-        system = messages.pop(0) if messages[0].type == "system" else None
+        system = messages.pop(0) if is_system(messages[0]) else None
         return request.override(system_message=cast(Any, system), messages=cast(Any, messages))
 
     def _end(self, call: _Call, prompt: Prompt, response: Response) -> None:

@@ -1,16 +1,23 @@
 """A prompt as the messages that a LangChain model is given."""
 
 from collections.abc import Sequence
+from itertools import compress, count
 from typing import Any
 
-from langchain_core.messages import BaseMessage, SystemMessage
+from langchain_core.messages import BaseMessage, ChatMessage, SystemMessage
 
 from ctxmode import Prompt
-from ctxmode.messages import REASONING_KEYS, Message, blocks_of, is_text, sendable, text_of
+from ctxmode.messages import REASONING_KEYS, ROLES, Message, blocks_of, is_text, sendable, text_of
 from ctxmode_langchain.messages import DETAILS, from_dict
 
 _SENT_KEYS = ("content", "tool_calls", "tool_call_id", *REASONING_KEYS)
 _MOST_BREAKPOINTS = 4
+
+
+def is_system(message: BaseMessage) -> bool:
+    if isinstance(message, ChatMessage):
+        return ROLES.get(message.role) == "system"
+    return isinstance(message, SystemMessage)
 
 
 def system_of(
@@ -20,7 +27,10 @@ def system_of(
 
     System messages that stand together count as one, as templates split them.
     """
-    places = [place for place, message in enumerate(messages) if message.type == "system"]
+    kinds = list(map(type, messages))
+    possible = {kind for kind in set(kinds) if issubclass(kind, SystemMessage | ChatMessage)}
+    candidates = compress(count(), map(possible.__contains__, kinds)) if possible else ()
+    places = [place for place in candidates if is_system(messages[place])]
     latest = [place for back, place in enumerate(reversed(places)) if place == places[-1] - back]
     found = [*([own] if own else []), *(messages[place] for place in reversed(latest))]
     found = list({message.text: message for message in found}.values())

@@ -8,12 +8,18 @@ from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 
 from ctxmode import Prompt, Session
 from ctxmode.assembly.material import Layout
-from ctxmode.bridge import Lease, twin
+from ctxmode.bridge import Lease, current_limit, twin
 from ctxmode.messages import Message
 from ctxmode_langchain.callers import Caller, Callers, SessionId, enclosing_nodes
 from ctxmode_langchain.messages import Messages, listed, to_dict
 from ctxmode_langchain.models import Options, definitions, is_anthropic, policy_for
-from ctxmode_langchain.prompts import messages_of, system_of, system_text, with_breakpoint
+from ctxmode_langchain.prompts import (
+    is_system,
+    messages_of,
+    system_of,
+    system_text,
+    with_breakpoint,
+)
 from ctxmode_langchain.views import Viewed, unmarked, unseen_room
 
 
@@ -75,7 +81,7 @@ class CtxModeTrimmer(Runnable[Messages, list[BaseMessage]]):
     def _trim(self, given: Messages, config: RunnableConfig) -> list[BaseMessage]:
         messages = listed(given)
         system = system_of(messages)
-        last = next((message for message in reversed(messages) if message.type != "system"), None)
+        last = next((message for message in reversed(messages) if not is_system(message)), None)
         if last is None:
             return [system] if system else []
         # A list without a system message or a question may be given them by a template, later.
@@ -100,8 +106,9 @@ class CtxModeTrimmer(Runnable[Messages, list[BaseMessage]]):
     def _room(self, layout: Layout, session: Session) -> int:
         if self._reserve is not None:
             return self._reserve
-        policy = session.policy
-        return {"system": 0, "user": policy.budget // 10, "history": unseen_room(policy)}[layout]
+        if layout == "history":
+            return unseen_room(session)
+        return current_limit(session) // 10 if layout == "user" else 0
 
     def _lease(
         self, messages: list[BaseMessage], config: RunnableConfig
@@ -111,7 +118,7 @@ class CtxModeTrimmer(Runnable[Messages, list[BaseMessage]]):
         history = (config.get("configurable") or {}).get("message_history")
         if isinstance(history, Viewed):
             # The history stores the turn. Its view was made blind, so the prompt is made anew.
-            new = [message for message in unmarked(messages) if message.type != "system"]
+            new = [message for message in unmarked(messages) if not is_system(message)]
             agreed = self._policy in (None, history.session.policy)
             if agreed and [message.type for message in new] == ["human"]:
                 return Lease(history.session), to_dict(new[0])

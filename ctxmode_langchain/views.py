@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from langchain_core.messages import BaseMessage
 
-from ctxmode import Policy, Session
+from ctxmode import Session
+from ctxmode.bridge import current_limit
 
 _MARK = "ctxmode-view-"
 
@@ -15,9 +16,9 @@ class Viewed:
     session: Session
 
 
-def unseen_room(policy: Policy) -> int:
+def unseen_room(session: Session) -> int:
     """What to leave for the part of a prompt that a template writes."""
-    return policy.budget // 4
+    return current_limit(session) // 4
 
 
 def marked(messages: Sequence[BaseMessage]) -> list[BaseMessage]:

@@ -1,6 +1,7 @@
 """One object, many users."""
 
 import asyncio
+import uuid
 from dataclasses import dataclass
 
 import pytest
@@ -138,3 +139,10 @@ def test_a_fixed_session_id_wins_over_the_thread():
     assert said(middleware.session()) == ["Hello.", "Noted."]
     with pytest.raises(InputError, match="which session"):
         CtxModeMiddleware().session()
+
+
+def test_a_thread_id_need_not_be_text():
+    middleware, name = CtxModeMiddleware(), uuid.uuid4()
+    ask(agent_with(middleware, Model()), "Hello.", thread(name))
+    assert said(middleware.session(name)) == ["Hello.", "Noted."]
+    assert middleware.last_prompt(name).messages == [{"role": "user", "content": "Hello."}]

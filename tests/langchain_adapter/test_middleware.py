@@ -161,8 +161,9 @@ def test_a_system_message_in_the_state_joins_the_agents_own():
     assert [m.text for m in model.prompts[-1]] == ["Be brief.\n\nThe user is Ana.", "Hi."]
 
 
-def test_a_subagent_neither_reads_nor_writes_its_parents_log(caplog):
-    middleware, inner = CtxModeMiddleware(store=Store(), user="ana"), Model()
+@pytest.mark.parametrize("session_id", [None, "t"])
+def test_a_subagent_neither_reads_nor_writes_its_parents_log(caplog, session_id):
+    middleware, inner = CtxModeMiddleware(session_id, store=Store(), user="ana"), Model()
     subagent = agent_with(middleware, inner, checkpointer=None)
 
     @tool
@@ -177,7 +178,7 @@ def test_a_subagent_neither_reads_nor_writes_its_parents_log(caplog):
     assert said(session) == ["Plan my trip.", "", "Noted.", "Found: Noted."]
     assert not session.branches()
     assert "French" not in str(session.facts())
-    assert "session_id=" in caplog.text
+    assert ("session_id=" in caplog.text) == (session_id is None)
 
 
 def test_an_agent_that_is_a_node_is_stored_under_the_id_it_is_given():

@@ -1,5 +1,5 @@
 import pytest
-from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.messages import AIMessage, ChatMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import RunnableLambda
 
@@ -33,6 +33,11 @@ def test_it_takes_a_prompt_value_and_joins_system_messages_that_stand_together()
     template = ChatPromptTemplate([("system", "One."), ("system", "{two}"), ("user", "Hi {{x}}")])
     trimmed = (template | CtxModeTrimmer()).invoke({"two": "Two."})
     assert trimmed == [SystemMessage("One.\n\nTwo."), HumanMessage("Hi {x}")]
+
+
+def test_a_chat_message_with_the_system_role_is_the_system_message():
+    given = [ChatMessage("Be brief.", role="system"), HumanMessage("Hi.")]
+    assert CtxModeTrimmer()(given) == given
 
 
 def test_a_list_without_a_system_message_is_given_none():
