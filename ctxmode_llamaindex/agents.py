@@ -27,6 +27,7 @@ from llama_index.core.workflow import Context
 
 from ctxmode import InputError, Prompt
 from ctxmode.bridge import asent
+from ctxmode_llamaindex.anthropic import for_model
 from ctxmode_llamaindex.memory import CtxModeMemory
 from ctxmode_llamaindex.messages import GivenMessage
 from ctxmode_llamaindex.models import definitions, input_tokens, policy_for
@@ -71,7 +72,7 @@ class _Budgeted(BaseWorkflowAgent):
 
         async def send(prompt: Prompt) -> AgentOutput:
             ours._sent_instead(prompt)
-            messages = prompt_messages(prompt)
+            messages = for_model(self.llm, prompt_messages(prompt))
             if before or after:
                 # Spoken results have the user's role too, so go by the prompt's own roles.
                 rounds = [message["role"] for message in prompt.messages[::-1]].index("user")
@@ -118,7 +119,7 @@ class _Budgeted(BaseWorkflowAgent):
 
         async def send(prompt: Prompt) -> ChatResponse:
             memory._sent_instead(prompt)
-            return await respond(ctx, prompt_messages(prompt), llm)
+            return await respond(ctx, for_model(llm or self.llm, prompt_messages(prompt)), llm)
 
         return (await asent(memory.session, send, system=system))[1]
 

@@ -22,6 +22,7 @@ from pydantic import PrivateAttr
 from ctxmode import Prompt
 from ctxmode.bridge import asent, sent, twin
 from ctxmode.tokens import counter_for
+from ctxmode_llamaindex.anthropic import for_model
 from ctxmode_llamaindex.memory import CtxModeMemory
 from ctxmode_llamaindex.messages import to_dict
 from ctxmode_llamaindex.models import input_tokens
@@ -117,7 +118,10 @@ class CtxModeLLM(LLM):
 
         def remade(prompt: Prompt) -> Given:
             memory._sent_instead(prompt)
-            return splice.join(View.of(memory.session, request, prompt).messages)
+            messages = View.of(memory.session, request, prompt).messages
+            # The other engines put each question's nodes first, so nothing would be read again.
+            cached = request["layout"] != "history"
+            return splice.join(for_model(self._llm, messages, cached=cached))
 
         return request, remade
 

@@ -37,6 +37,7 @@ OWN = "llamaindex"
 _ORIGINAL = "ctxmode"
 _SHARED_KEYS = ("name", "tool_call_id", "created_at")
 _READ_KEYS = {"role", "content", "tool_calls", "reasoning_content", OWN}
+_SENT_KEYS = {*_READ_KEYS, *_SHARED_KEYS}
 
 
 def to_dict(message: GivenMessage) -> Message:
@@ -64,29 +65,32 @@ def sendable_message(message: Message, source: Message | None) -> ChatMessage:
 
     Nothing else of the source goes with it, since only what was counted may be sent.
     """
-    if source is None or OWN not in source or _said(message) != _said(source):
-        return _native({key: message[key] for key in message if key in _SENT_KEYS})
-    own = source[OWN]
-    signatures = {key: value for key, value in own.get("kwargs", {}).items() if "signature" in key}
-    kept = {"kwargs": signatures}
-    if "blocks" in own and _places(own["blocks"], "call") == len(message.get("tool_calls", ())):
-        kept["blocks"] = own["blocks"]
-    native = _native(message | {"content": source["content"], OWN: kept})
+    own = (source or {}).get(OWN) or {}
+    layout = own.get("blocks", [])
+    if source is None or not own or _said(message) != _said(source):
+        native = _native({key: message[key] for key in message if key in _SENT_KEYS})
+    else:
+        signatures = {k: v for k, v in own.get("kwargs", {}).items() if "signature" in k}
+        kept = {"kwargs": signatures}
+        if layout and sum(place == "call" for place, _ in layout) == len(calls_of(message)):
+            kept["blocks"] = layout
+        native = _native(message | {"content": source["content"], OWN: kept})
     # A cache point marks the end of one prompt, and some clients refuse it.
     native.blocks = [block for block in native.blocks if not isinstance(block, CachePoint)]
+    for block in native.blocks:
+        if isinstance(block, ToolCallBlock) and isinstance(block.tool_kwargs, str):
+            # Anthropic's client takes only a dict. OpenAI's spells one in its own way, which can be
+            # longer than what was counted.
+            parsed = json.loads(block.tool_kwargs)
+            came_parsed = any("tool_kwargs" in details for _, details in layout)
+            if came_parsed or json.dumps(parsed) == block.tool_kwargs:
+                block.tool_kwargs = parsed
     return native
-
-
-_SENT_KEYS = {*_READ_KEYS, *_SHARED_KEYS}
 
 
 def _said(message: Message) -> tuple[object, ...]:
     arguments = [call["function"]["arguments"] for call in calls_of(message)]
     return message.get("content") or None, message.get("reasoning_content"), arguments
-
-
-def _places(layout: list[list[Any]], place: str) -> int:
-    return sum(entry[0] == place for entry in layout)
 
 
 def key_of(message: GivenMessage) -> Hashable:
