@@ -26,13 +26,15 @@ def handoff(desk: Desk, tokens: int, intent: str | None, pending: str | None) ->
         head, book, scope = visit.head, visit.book, visit.scope()
         new = compacting.extended(desk, visit.db, head, visit.top(), scope.task, head.length)
         standing = book.standing(scope, _MOST_ITEMS)
-        rules = [statement(fact) for fact in standing if fact.kind != "pin"]
         stale = [f.quote for f in book.history(scope) if f.superseded_by and f.quote]
-        told = without([*visit.top(), *(s for s in new if s.level == 0)], [*rules, *stale])
+        told = without([*visit.top(), *(s for s in new if s.level == 0)], stale)
 
         def items(name: str) -> list[str]:
             return [item for summary in told[::-1] for item in summary.fields.get(name, [])]
 
+        # "The fee is not confirmed yet" reads like a limit too, but it is work to be done.
+        rules = [fact for fact in standing if fact.kind == "rule"]
+        rules += [f for f in standing if f.kind == "preference" and f.value not in items("open")]
         known = [fact for fact in standing if fact.kind == "pin"]
         known += [*book.state(scope), *book.latest_values(scope, _MOST_ITEMS)]
         known += [fact for fact in book.current(scope)[::-1] if fact.kind == "entity"][:_MOST_ITEMS]
@@ -42,7 +44,7 @@ def handoff(desk: Desk, tokens: int, intent: str | None, pending: str | None) ->
         goals = [goal for goal in items("goals") if not any(goal in text for text in waiting)]
         return packed(
             intent or next(iter([*goals, *asked]), ""),
-            _distinct([*rules, *items("constraints")]),
+            _distinct([*map(statement, rules), *items("constraints")]),
             _distinct([pending or "", *waiting, *items("open")]),
             _named(known),
             scene.shelf.press,
@@ -51,7 +53,12 @@ def handoff(desk: Desk, tokens: int, intent: str | None, pending: str | None) ->
 
 
 def _distinct(texts: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(filter(None, texts)))[:_MOST_ITEMS]
+    """Less those that an earlier one holds."""
+    kept: list[str] = []
+    for text in texts:
+        if len(kept) < _MOST_ITEMS and text and not any(text in earlier for earlier in kept):
+            kept.append(text)
+    return kept
 
 
 def _unanswered(scene: Scene) -> list[str]:

@@ -145,10 +145,13 @@ def read(source: Source) -> Snapshot:
             raise SnapshotError(f"The snapshot is cut short, or is not JSON: {error}.") from None
     if not isinstance(data, Mapping) or data.get("format") != FORMAT:
         raise SnapshotError(f'This is not a ctxmode snapshot: it lacks "format": "{FORMAT}".')
-    if data.get("version") != VERSION:
+    version = data.get("version")
+    if not isinstance(version, int) or version < 1:
+        raise SnapshotError(f"The snapshot is damaged: {version!r:.20} is not a version number.")
+    if version > VERSION:
         raise SnapshotError(
-            f"The snapshot is in version {data.get('version')!r:.20}, and this ctxmode reads up to "
-            f"version {VERSION}. If it is from a newer ctxmode, upgrade."
+            f"The snapshot is in version {version}, from a newer ctxmode; this one reads up to "
+            f"version {VERSION}. Upgrade ctxmode."
         )
     try:
         return Snapshot.model_validate(dict(data))
