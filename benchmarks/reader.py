@@ -7,6 +7,7 @@ A larger --questions keeps the smaller sample and adds to it, so cached replies 
 """
 
 import argparse
+import calendar
 import json
 import random
 import re
@@ -92,6 +93,15 @@ def token_f1(reply, answer):
     return 2 * shared / (given.total() + wanted.total()) if shared else 0.0
 
 
+def dates_in_words(reply):
+    """A model copies 2023-05-27 from its prompt, which shares no word with "27 May 2023"."""
+    return re.sub(
+        r"\b(\d{4})-(0[1-9]|1[0-2])-(\d\d)\b",
+        lambda date: f"{int(date[3])} {calendar.month_name[int(date[2])]} {date[1]}",
+        reply,
+    )
+
+
 def answer_all(contender, questions, model):
     rows = []
     for probe, prompt in track(list(prompts(contender, questions)), contender.name):
@@ -106,6 +116,7 @@ def answer_all(contender, questions, model):
                 "answer": probe.answer,
                 "reply": reply,
                 "f1": 100 * token_f1(reply, probe.answer),
+                "f1_dates": 100 * token_f1(dates_in_words(reply), probe.answer),
                 "evidence": 100 * evidence,
                 "tokens": tokens,
             }
@@ -126,13 +137,19 @@ def print_table(results, seed):
 
     first = next(iter(results))
     print(f"{len(results[first])} questions\n")
-    print(f"| prompt | token F1 | {first} minus it | evidence in the prompt, % | mean tokens |")
-    print("|---|---|---|---|---|")
+    print(f"| prompt | token F1 | {first}'s lead | F1, dates in words | evidence, % | tokens |")
+    print("|---|---|---|---|---|---|")
     for name in results:
         f1 = column(name, "f1")
-        lead = "" if name == first else with_interval(column(first, "f1") - f1, seed)
-        evidence, tokens = column(name, "evidence").mean(), column(name, "tokens").mean()
-        print(f"| {name} | {with_interval(f1, seed)} | {lead} | {evidence:.1f} | {tokens:.0f} |")
+        cells = (
+            name,
+            with_interval(f1, seed),
+            "" if name == first else with_interval(column(first, "f1") - f1, seed),
+            with_interval(column(name, "f1_dates"), seed),
+            f"{column(name, 'evidence').mean():.1f}",
+            f"{column(name, 'tokens').mean():.0f}",
+        )
+        print(f"| {' | '.join(cells)} |")
 
 
 def main():
