@@ -9,6 +9,7 @@ import reprlib
 from base64 import b64encode
 from collections.abc import Hashable, Iterable, Mapping
 from copy import deepcopy
+from functools import cache
 from typing import Any
 
 from langchain_core.messages import (
@@ -145,12 +146,15 @@ def from_dict(stored: Message) -> BaseMessage:
 
 
 def _is_default(message: BaseMessage, name: str, value: object) -> bool:
-    field = type(message).model_fields.get(name)
-    if field is None:
-        return False
-    default = field.get_default(call_default_factory=True)
+    defaults = _defaults(message.__class__)
     # The type first: an artifact may be an array, whose comparison is no truth value.
-    return type(value) is type(default) and bool(value == default)
+    return name in defaults and type(value) is type(defaults[name]) and value == defaults[name]
+
+
+@cache
+def _defaults(kind: Any) -> dict[str, Any]:
+    fields = kind.model_fields.items()
+    return {name: field.get_default(call_default_factory=True) for name, field in fields}
 
 
 def _is_time(value: object) -> bool:

@@ -5,6 +5,8 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import compress, count, repeat
+from operator import is_
 from typing import Any, Generic, TypeVar
 
 from ctxmode.messages import Message, checked
@@ -18,6 +20,7 @@ M = TypeVar("M")
 
 _SIGNATURES_KEPT = 200_000
 _PRIVATE_KEPT = 64
+_UNSEEN = "?"
 
 
 @dataclass(frozen=True)
@@ -120,9 +123,10 @@ class SessionPool(Generic[M]):
         if len(self._signatures) > _SIGNATURES_KEPT + len(keys):
             self._signatures = {}
         known = self._signatures
-        for place in [place for place, key in enumerate(keys) if key not in known]:
-            known[keys[place]] = syncing.signature(message_at(place))
-        syncing.sync(session._desk, [known[key] for key in keys], message_at, resume)
+        signatures = list(map(known.get, keys, repeat(_UNSEEN)))
+        for place in list(compress(count(), map(is_, signatures, repeat(_UNSEEN)))):
+            signatures[place] = known[keys[place]] = syncing.signature(message_at(place))
+        syncing.sync(session._desk, signatures, message_at, resume)
 
     def _private(self, keys: list[int], policy: Policy | None) -> Session:
         """An idle session is taken up again only by a list that holds all it was ever given."""

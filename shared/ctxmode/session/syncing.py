@@ -4,7 +4,7 @@ Messages are compared by what they say, not by id. System messages take no part 
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import islice
 
 from ctxmode.messages import Message, digest, role_of
@@ -20,34 +20,39 @@ def signature(message: Message) -> str:
     return "" if role_of(message) == "system" else digest(message)
 
 
+class _Given:
+    """A framework's list. It can be long and is mostly known, so it is walked only in C."""
+
+    def __init__(self, signatures: list[str], message_at: Callable[[int], Message]) -> None:
+        self.size, self.at = len(signatures), message_at
+        self.said = list(filter(None, signatures))
+        self.systems: list[int] = []
+        for _ in range(self.size - len(self.said)):
+            self.systems.append(signatures.index("", self.systems[-1] + 1 if self.systems else 0))
+
+    def place(self, number: int) -> int:
+        """Where the message with this index among `said` stands in the list."""
+        for system in self.systems:
+            number += system <= number
+        return number
+
+    def only_asks(self) -> bool:
+        return all(role_of(self.at(place)) in ("user", "system") for place in range(self.size))
+
+
 def sync(
-    desk: Desk, signatures: Sequence[str], message_at: Callable[[int], Message], resume: bool
+    desk: Desk, signatures: list[str], message_at: Callable[[int], Message], resume: bool
 ) -> None:
-    """Only the messages that the log lacks are asked for, so a long list costs little."""
-    given = list(filter(None, signatures))
-    places = [place for place, mark in enumerate(signatures) if mark]
+    """Only the messages that the log lacks are asked for."""
+    given = _Given(signatures, message_at)
     while True:
         with desk.visit() as visit:
             seen = visit.head
             positions, digests = _logged(visit)
-            base = bisect_left(positions, seen.state.base)
-            fresh = resume and all(role_of(message_at(place)) == "user" for place in places)
-            same = (
-                _same_opening(visit, positions[base : base + 1], message_at(places[0]))
-                if fresh and given
-                else None
-            )
-            if fresh and not same:
-                start, shared = _continued(
-                    given, digests, retry=same is None and seen.state.turns == len(given)
-                )
-            else:
-                start, shared = _aligned(given, digests, base)
+            start, shared = _overlap(visit, given, positions, digests, resume)
             keep = positions[start + shared] if start + shared < len(positions) else seen.length
-            first = places[shared - 1] + 1 if shared else 0
-            new = [message_at(place) for place in range(first, len(signatures))]
             begins = positions[start] if shared else keep
-            new = _with_system(visit, signatures[:first], message_at, new, keep)
+            new = _lacking(visit, given, given.place(shared - 1) + 1 if shared else 0, keep)
         if not new and keep == seen.length and begins == seen.state.base:
             return
         batch = writing.prepared(desk, new)
@@ -57,6 +62,20 @@ def sync(
                 writing.append(desk, db, head, batch)
                 head.state.base = begins
                 return
+
+
+def _overlap(
+    visit: Visit, given: _Given, positions: list[int], digests: list[str], resume: bool
+) -> tuple[int, int]:
+    state = visit.head.state
+    base = bisect_left(positions, state.base)
+    if resume and given.said and given.only_asks():
+        same = _same_opening(visit, positions[base : base + 1], given.at(given.place(0)))
+        if not same:
+            return _continued(given.said, digests, same is None and state.turns == len(given.said))
+    elif resume and not given.said:
+        return len(digests), 0
+    return _aligned(given.said, digests, base)
 
 
 def _logged(visit: Visit) -> tuple[list[int], list[str]]:
@@ -107,31 +126,28 @@ def _same_opening(visit: Visit, position: list[int], message: Message) -> bool |
 
 def _continued(given: list[str], logged: list[str], retry: bool) -> tuple[int, int]:
     """A new list with only a question in it goes on from the log, unless it is a second try."""
-    if given and logged[-len(given) :] == given:
+    if logged[-len(given) :] == given:
         return len(logged) - len(given), len(given)
-    if given and retry and logged[: len(given)] == given:
+    if retry and logged[: len(given)] == given:
         return 0, len(given)
     return len(logged), 0
 
 
-def _with_system(
-    visit: Visit,
-    known: Sequence[str],
-    message_at: Callable[[int], Message],
-    new: list[Message],
-    keep: int,
-) -> list[Message]:
-    """The new messages, so that the list's last system message is the log's, and is there once."""
+def _lacking(visit: Visit, given: _Given, first: int, keep: int) -> list[Message]:
+    """The messages from `first` on, such that the list's last system message is the log's, once."""
+    places = [*range(first, given.size)]
+    if not given.systems:
+        return [given.at(place) for place in places]
+    if given.systems[-1] < first:
+        places.insert(0, given.systems[-1])
     position = log.last_system(visit.db, visit.head, keep)
-    held = [] if position is None else list(log.pick(visit.db, visit.head.id, [position]))
-    current = digest(held[0].message) if held else None
-    if "" in known and all(role_of(message) != "system" for message in new):
-        new = [message_at(len(known) - 1 - known[::-1].index("")), *new]
-    changed = []
-    for message in new:
+    held = log.pick(visit.db, visit.head.id, [] if position is None else [position])
+    current = next((digest(entry.message) for entry in held), None)
+    new = []
+    for message in map(given.at, places):
         if role_of(message) == "system":
             if digest(message) == current:
                 continue
             current = digest(message)
-        changed.append(message)
-    return changed
+        new.append(message)
+    return new
