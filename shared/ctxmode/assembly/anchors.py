@@ -12,7 +12,8 @@ from ctxmode.assembly.parts import Press
 from ctxmode.assembly.report import Note
 from ctxmode.assembly.sections import Section, joined, label_cost, line_cost, quoted, section
 from ctxmode.facts import FactBook, Scope
-from ctxmode.records import Fact
+from ctxmode.records import Fact, Hit
+from ctxmode.text.sentences import sentences
 
 _NAMED_IN_REPORT = 20
 _PIN_SHARE = 0.7
@@ -28,6 +29,17 @@ class Anchors:
     @cached_property
     def statements(self) -> frozenset[str]:
         return frozenset(map(statement, self.facts))
+
+    @cached_property
+    def _places(self) -> set[tuple[str, int | None]]:
+        return {(fact.session, fact.position) for fact in self.facts}
+
+    def say(self, hit: Hit) -> bool:
+        """Whether these facts hold every sentence of a passage."""
+        if hit.text in self.statements:
+            return True
+        quoted_from = (hit.session, hit.position) in self._places
+        return quoted_from and self.statements.issuperset(sentences(hit.text))
 
 
 class Shelf:

@@ -194,7 +194,7 @@ class Planner:
         shown = history if wanted <= spare else last_turns
         if wanted > usual or wanted > spare:
             found = recall(self._whole_from(shown), wanted)
-        packed = self._packed(found.hits(1), shown, wanted)
+        packed = self._packed(found.hits(), shown, wanted)
         return packed, packed.section.tokens > max(spare, 0)
 
     def _whole_from(self, turns: Sequence[Turn]) -> int:
@@ -207,12 +207,13 @@ class Planner:
         visible, session = _whole(parts), self._shelf.scope.session
         held = {text_of(part.message) for part in parts}
         cut = "\n".join(text_of(part.message) for part in parts if part.notes)
-        held.update(statement(fact) for fact in self._shelf.head(self._room).facts)
+        rules = self._shelf.head(self._room)
         new = [
             hit
             for hit in hits
             if not (hit.session == session and hit.position in visible)
             and not (len(hit.text) > 20 and (hit.text in held or hit.text in cut))
+            and not rules.say(hit)
         ]
         return excerpts.pack(new, session, self._press, tokens)
 
@@ -221,11 +222,10 @@ class Planner:
         if not recalled.hits:
             return recalled
         session, visible = self._shelf.scope.session, _visible(history, self._question)
-        stated = {statement(fact) for fact in facts.facts}
         hits = [
             hit
             for hit in recalled.hits
-            if not (hit.session == session and hit.position in visible) and hit.text not in stated
+            if not (hit.session == session and hit.position in visible) and not facts.say(hit)
         ]
         if len(hits) == len(recalled.hits):
             return recalled

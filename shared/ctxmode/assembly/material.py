@@ -32,8 +32,8 @@ class Found(Protocol):
     def demand(self) -> float:
         """The share of the free room that these hits deserve."""
 
-    def hits(self, share: float) -> list[Hit]:
-        """The best of them: this share of what was asked for."""
+    def hits(self) -> list[Hit]:
+        """Best first. Their text is fetched only now."""
 
 
 class Recall(Protocol):

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cache
-from math import ceil
 
 from ctxmode import limits, recall
 from ctxmode.assembly.material import Recall
@@ -28,11 +27,9 @@ class _Found:
     def demand(self) -> float:
         return self.ranking.demand
 
-    def hits(self, share: float) -> list[Hit]:
-        candidates = self.ranking.candidates
-        best = replace(self.ranking, candidates=candidates[: ceil(share * len(candidates))])
+    def hits(self) -> list[Hit]:
         wanted = defaultdict[str, set[int]](set)
-        for candidate in best.candidates:
+        for candidate in self.ranking.candidates:
             wanted[candidate.session].add(candidate.position)
         entries = {
             (marks.name, entry.position): entry
@@ -40,7 +37,7 @@ class _Found:
             if marks.name in wanted
             for entry in self.visit.memory.entries(self.visit.db, marks, wanted[marks.name])
         }
-        return recall.hits(best, entries)
+        return recall.hits(self.ranking, entries)
 
 
 def gist(text: str) -> str:
@@ -116,7 +113,7 @@ def search(desk: Desk, text: str, k: int) -> list[Hit]:
         meaning = None
     with desk.visit() as visit:
         query = _query(desk, visit, text, meaning)
-        return _Found(visit, recall.search(query, visit.indexes, desk.policy, k)).hits(1)
+        return _Found(visit, recall.search(query, visit.indexes, desk.policy, k)).hits()
 
 
 def expand(desk: Desk, what: int | Summary | Hit, end: int | None, name: str) -> list[Message]:

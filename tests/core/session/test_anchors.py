@@ -183,6 +183,6 @@ def test_a_handoff_fits_its_budget_and_sets_up_the_next_agent():
 
 
 def test_a_fact_stands_in_a_prompt_once():
-    chat = session(mode="window")
-    chat.add(said("My booking number is KX-48213."), filler(40))
+    chat = session(summary_share=0)
+    chat.add(said("My booking number is KX-48213. Never text me."), filler(40))
     assert text(checked(chat, "What is my booking number?")).count("KX-48213") == 1
