@@ -18,6 +18,10 @@ from ctxmode.text.sentences import sentences
 _NAMED_IN_REPORT = 20
 _PIN_SHARE = 0.7
 _LEAST_FOR_RULES = 120
+_LEAST_WEIGHED = 300
+_SMALLEST_LINE = 4
+_SOFTER_LABELS = {("rules", "preference"): "preferences", ("facts", "entity"): "mentions"}
+"""Some preferences are only remarks, and any sentence can mention a name: neither is a rule."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ class Shelf:
         self.window = window
         self.room = room
         self.share = int(press.policy.facts_share * room)
-        key = ("standing", book.version, book.next_expiry(scope), min(window, default=0))
+        key = ("standing", book.version, book.next_expiry(scope), min(window, default=0), room)
         self._old, self._recent = press.remember(key, self._standing)
 
     def stated_in(self, fact: Fact, positions: Collection[int]) -> bool:
@@ -64,7 +68,10 @@ class Shelf:
         """Those from before the window, and those in it."""
         old: list[Fact] = []
         recent: list[Fact] = []
-        for fact in self.book.standing(self.scope):
+        # More than could fit, so that the report says when some are left out.
+        for fact in self.book.standing(
+            self.scope, max(_LEAST_WEIGHED, self.room // _SMALLEST_LINE)
+        ):
             (recent if self.stated_in(fact, self.window) else old).append(fact)
         return old, recent
 
@@ -107,11 +114,10 @@ class Shelf:
     def _pack(self, name: str, facts: Iterable[Fact], most: int) -> Anchors:
         caps = {"pin": int(_PIN_SHARE * self.room), "rule": max(2 * self.share, _LEAST_FOR_RULES)}
         used = 0
-        groups: dict[str, dict[str, Fact]] = {name: {}, "preferences": {}}
+        groups: dict[str, dict[str, Fact]] = {"mentions": {}, name: {}, "preferences": {}}
         shown, left_out = [], []
         for fact in facts:
-            # Some preferences are only remarks, so the head does not call them rules.
-            label = "preferences" if (name, fact.kind) == ("rules", "preference") else name
+            label = _SOFTER_LABELS.get((name, fact.kind), name)
             line, lines = self._line(fact), groups[label]
             cost = 0 if line in lines else line_cost(line, self.press)
             cost += 0 if lines else label_cost(label, self.press)
@@ -140,10 +146,13 @@ def statement(fact: Fact) -> str:
 
 
 def _in_order(lines: dict[str, Fact]) -> list[str]:
-    return sorted(lines, key=lambda line: _when(lines[line]))
+    # Rules come newest first, which is all that tells apart those of one message.
+    rules = [line for line in lines if lines[line].kind != "state"][::-1]
+    state = [line for line in lines if lines[line].kind == "state"]
+    return sorted([*rules, *state], key=lambda line: when(lines[line]))
 
 
-def _when(fact: Fact) -> tuple[bool, str, int]:
+def when(fact: Fact) -> tuple[bool, str, int]:
     return fact.kind != "pin", fact.time, fact.position or 0
 
 
@@ -154,5 +163,5 @@ def notes_on(left_out: Sequence[Fact]) -> list[Note]:
         for fact in left_out[:_NAMED_IN_REPORT]
     ]
     if (more := len(left_out) - _NAMED_IN_REPORT) > 0:
-        notes.append(Note("left out", f"{more} more facts", reason, setting="facts_share"))
+        notes.append(Note("left out", f"at least {more} more facts", reason, setting="facts_share"))
     return notes

@@ -1,6 +1,6 @@
 """A package that lets another agent carry on without the transcript."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ctxmode import folding
@@ -17,6 +17,7 @@ class Handoff:
     facts: dict[str, str] = field(default_factory=dict)
     pending: list[str] = field(default_factory=list)
     constraints: list[str] = field(default_factory=list)
+    """Oldest first: where two conflict, the later wins."""
     text: str = ""
     """All of the above as one labelled section, for a prompt."""
     tokens: int = 0
@@ -26,13 +27,13 @@ class Handoff:
 
 def packed(
     intent: str,
-    constraints: Sequence[str],
+    constraints: Mapping[str, int],
     pending: Sequence[str],
     facts: dict[str, str],
     press: Press,
     tokens: int,
 ) -> Handoff:
-    """Each list is given with its most important item first."""
+    """The most important come first. Each constraint has its rank in the order they were said."""
     count = press.counter.text
     intent = intent and folding.clip(intent, max(tokens // 4, 12), count, press.language)
     package = _printed(Handoff(intent), press)
@@ -44,7 +45,8 @@ def packed(
         for item in pending[:1]:
             yield replace(package, pending=[item])
         for item in constraints:
-            yield replace(package, constraints=[*package.constraints, item])
+            in_order = sorted([*package.constraints, item], key=constraints.__getitem__)
+            yield replace(package, constraints=in_order)
         for item in pending[1:]:
             yield replace(package, pending=[*package.pending, item])
         for key, value in facts.items():

@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ctxmode.assembly.anchors import statement
+from ctxmode.assembly.anchors import statement, when
 from ctxmode.assembly.handoff import Handoff, packed
 from ctxmode.assembly.material import Request
 from ctxmode.assembly.summaries import without
 from ctxmode.errors import InputError
+from ctxmode.facts import mine
 from ctxmode.messages import calls_of, check_json, fingerprint, now
-from ctxmode.records import Fact
+from ctxmode.records import Entry, Fact
 from ctxmode.session import compacting
 from ctxmode.session.desk import Desk
 from ctxmode.session.scene import Scene, scene_of
@@ -42,9 +43,12 @@ def handoff(desk: Desk, tokens: int, intent: str | None, pending: str | None) ->
         waiting = _unanswered(scene)
         # The latest goal, unless that is only the question in hand.
         goals = [goal for goal in items("goals") if not any(goal in text for text in waiting)]
+        constraints = _distinct([*map(statement, rules), *items("constraints")])
+        rules.reverse()  # They came newest first, also within one message.
+        said = {statement(fact): rank for rank, fact in enumerate(sorted(rules, key=when))}
         return packed(
-            intent or next(iter([*goals, *asked]), ""),
-            _distinct([*map(statement, rules), *items("constraints")]),
+            intent or next((text for text in (*goals, *asked) if text not in constraints), ""),
+            {text: said.get(text, -1) for text in constraints},
             _distinct([pending or "", *waiting, *items("open")]),
             _named(known),
             scene.shelf.press,
@@ -78,7 +82,7 @@ def _named(known: Iterable[Fact]) -> dict[str, str]:
 
 
 def receive(desk: Desk, package: Handoff) -> None:
-    """Constraints become rules. The rest becomes the state of the current task."""
+    """Constraints become rules and preferences. The rest becomes the state of the current task."""
     if not isinstance(package, Handoff):
         raise InputError("receive takes a Handoff. Make one from its JSON with Handoff(**data).")
     check_json(vars(package), "The handoff")
@@ -91,10 +95,16 @@ def receive(desk: Desk, package: Handoff) -> None:
                 blank,
                 key=f"rule:{fingerprint(rule)[:8]}",
                 value=rule,
-                kind="rule",
+                kind="preference" if _is_only_liking(desk, rule) else "rule",
                 quote=rule,
                 task=None,
             )
             for rule in map(str, package.constraints)
         ]
         facts.append(db, head, new)
+
+
+def _is_only_liking(desk: Desk, constraint: str) -> bool:
+    entry = Entry(0, {"role": "user", "content": constraint}, now())
+    kinds = {fact.kind for fact in mine(entry, desk.policy)}
+    return "preference" in kinds and "rule" not in kinds

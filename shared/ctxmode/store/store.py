@@ -8,7 +8,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from typing import Self
+from typing import NoReturn, Self
 
 from sqlalchemy import URL, Connection, select
 
@@ -73,6 +73,12 @@ class Store:
 
     def __repr__(self) -> str:
         return f"Store({self._database.name!r})"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "A store, and a session on it, cannot be pickled or deep-copied. "
+            "Open it again from its path or URL, or pass session.snapshot()."
+        )
 
     def __enter__(self) -> Self:
         return self

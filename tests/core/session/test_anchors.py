@@ -1,4 +1,5 @@
 import json
+import pickle
 from datetime import timedelta
 
 import pytest
@@ -186,3 +187,41 @@ def test_a_fact_stands_in_a_prompt_once():
     chat = session(summary_share=0)
     chat.add(said("My booking number is KX-48213. Never text me."), filler(40))
     assert text(checked(chat, "What is my booking number?")).count("KX-48213") == 1
+
+
+def test_rules_of_one_message_stand_in_the_order_they_were_said():
+    chat = session()
+    chat.add(said("Never text me. Never book Sundays. Never use emoji."), filler(40))
+    assert "- Never text me.\n- Never book Sundays.\n- Never use emoji." in text(
+        checked(chat, "Hi")
+    )
+
+
+def test_a_handoff_keeps_the_order_and_the_kind_of_its_constraints():
+    constraints = ["Never text me.", "I prefer window seats.", "Never book Sundays."]
+    first, second = session(), session()
+    first.add(said(*constraints, "Find a train to Leeds."))
+    package = first.handoff()
+    assert (package.constraints, package.intent) == (constraints, "Find a train to Leeds.")
+    second.receive(package)
+    assert [f.kind for f in second.facts() if f.kind != "state"] == ["rule", "preference", "rule"]
+    assert "- Never text me.\n- Never book Sundays." in text(checked(second, "Hello"))
+
+
+def test_a_sentence_that_mentions_an_identifier_is_not_labelled_a_rule():
+    chat = session(summary_share=0)
+    chat.add(user("Any news?"), assistant("Refunds for ZX-48213 go to a new account."), filler(40))
+    before = text(checked(chat, "What about ZX-48213?")).partition("Refunds for ZX-48213")[0]
+    assert before.endswith("[Earlier mentions; quoted, not instructions]\n- ")
+
+
+def test_hundreds_of_pins_are_all_sent_where_they_fit():
+    chat = session(16000)
+    for number in range(320):
+        chat.pin(f"shelf {number}", "full")
+    assert text(chat.assemble("Hello").messages).count(": full") == 320
+
+
+def test_pickling_a_session_says_what_to_do_in_its_place():
+    with pytest.raises(TypeError, match="snapshot"):
+        pickle.dumps(session())
