@@ -60,12 +60,12 @@ def frontier(summaries: Iterable[Summary]) -> list[Summary]:
 def shrink(summaries: Sequence[Summary], tokens: int, cost: Callable[[str], int]) -> list[Summary]:
     """The summaries with as many of their items as fit. One left with none is dropped.
 
-    The middle of the conversation goes first, and constraints and open items go last.
+    Old questions go first, then the middle of the conversation. Constraints and open items go last.
     """
     last = len(summaries) - 1
     ranked = sorted(
         # The newest outlasts the oldest, and within a summary state goes before goals.
-        (field not in BINDING, min(i + 0.5, last - i), field == "state", -n, i, field, text)
+        (_tier(field, text), min(i + 0.5, last - i), field == "state", -n, i, field, text)
         for i, summary in enumerate(summaries)
         for field, items in summary.fields.items()
         for n, text in enumerate(items)
@@ -77,6 +77,10 @@ def shrink(summaries: Sequence[Summary], tokens: int, cost: Callable[[str], int]
             tokens -= price
             kept.setdefault(index, set()).add((field, -place))
     return [_with_only(summaries[index], kept[index]) for index in sorted(kept)]
+
+
+def _tier(field: str, text: str) -> int:
+    return 0 if field in BINDING else 2 if text.endswith(("?", "？")) else 1
 
 
 def _with_only(summary: Summary, places: set[tuple[str, int]]) -> Summary:

@@ -16,6 +16,7 @@ from ctxmode.text.identifiers import identifiers
 from ctxmode.text.terms import squash, terms
 
 _WORDS_PER_VALUE = 8
+_TELLING_WORDS = 3
 _LONGEST_SCAN = 50_000
 _SPELLING = re.compile(r"(?<=\d)(?:,(?=\d{3})|(?:st|nd|rd|th)\b|\.00?(?!\d))")
 _PART = re.compile(r"\d+(?:\.\d+)?|[a-z]+|[^\W_]")
@@ -80,18 +81,23 @@ def problems(
 
 
 def grounded(fields: dict[str, list[str]], piece: Sequence[Line]) -> dict[str, list[str]]:
-    """The fields without the lines that put words in the user's mouth or repeat foreign text."""
+    """The fields without the lines that are made up, misattributed or taken from foreign text."""
     users = _plain_terms(" ".join(line.own for line in piece if line.voice == "user"))
     own = _plain_terms(" ".join(f"{line.label} {line.own}" for line in piece))
     assistants = _plain_terms(" ".join(line.text for line in piece if line.voice == "assistant"))
     foreign = _plain_terms(" ".join(line.text for line in piece)) - own - assistants
     neutral = _plain_terms(" ".join(line.label for line in piece))
+    language = detect(" ".join(line.text for line in piece))
 
     def stands(field: str, text: str) -> bool:
         used = _plain_terms(text) - neutral
         if len(used & foreign) > max(1, 0.4 * len(used)):
             return False
         if used & foreign and "rule" in read(text).cues:
+            return False
+        # Feelings are put in the model's own words, and another language is a problem to repair.
+        unfounded = len(used) >= _TELLING_WORDS and used.isdisjoint(own | assistants | foreign)
+        if unfounded and field != "feelings" and detect(text) == language:
             return False
         mine, others = len(used & users), len(used & (own | assistants | foreign) - users)
         if field == "constraints":

@@ -83,7 +83,7 @@ BAD = [
     (changed(state=["A refund of $12,000 arrives on March 3."]), "amounts"),
     (changed(decisions=["Took 45 days."]), "source does not"),
     (changed(decisions=["Ships on April 3."]), "source does not"),
-    (changed(decisions=["Write to bob@example.com."]), "source does not"),
+    (changed(decisions=["Refund bob@example.com."]), "source does not"),
     (
         changed(decisions=["用户想要退货并且正在等待退款到账，另外还聊了很多园艺方面的话题。"]),
         "language",
@@ -216,3 +216,8 @@ def test_questions_check_the_summary_against_its_source():
     assert "What is grown?" in asked[2] and "Who?" not in asked[2] and "leaflet" not in asked[2]
     result, _ = run(REPLY, quiz, '["unknown"]', REPLY, '["unknown"]', summary_questions=True)
     assert result.origin == "fallback" and "1 of 1 questions" in result.note
+
+
+def test_a_line_with_no_basis_in_the_source_is_dropped():
+    result, _ = run(changed(decisions=["Emigrate and breed alpacas in Peru."]))
+    assert (result.origin, result.fields) == ("model", GOOD)

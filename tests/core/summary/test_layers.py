@@ -97,6 +97,11 @@ def test_the_middle_goes_first_and_constraints_last():
     ]
 
 
+def test_an_old_question_goes_before_a_goal():
+    summaries = [leaf(0, goals=["I want to sell it."]), leaf(1, goals=["Is it raining yet?"])]
+    assert shrink(summaries, price(summaries) - 1, count) == summaries[:1]
+
+
 def test_shrinking_always_fits():
     rng = random.Random(4)
     for _ in range(100):
