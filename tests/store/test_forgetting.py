@@ -180,6 +180,14 @@ def test_a_short_value_is_not_hunted_through_the_transcript():
     assert session.messages() == [user("We need 3 rooms in Bathford, not in [forgotten].")]
 
 
+def test_a_name_that_is_a_common_word_is_not_hunted_either():
+    session = session_in(None)
+    session.add(user("It will rain."))
+    session.pin("name", "Will")
+    assert session.forget(fact="name") == 1
+    assert session.messages() == [user("It will rain.")]
+
+
 def test_chinese_text_without_spaces(store):
     session = session_in(store)
     session.add(user("以后不要给我打电话，我住在梧桐巷十七号附近。"))

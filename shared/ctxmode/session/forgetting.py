@@ -21,6 +21,7 @@ from ctxmode.session.scene import language_of
 from ctxmode.store import facts, heads, log, summaries, vectors
 from ctxmode.store.heads import Head
 from ctxmode.summary import merges, summarise
+from ctxmode.text.terms import terms
 
 _SHORTEST_VALUE = 4
 _UNTELLING = frozenset({"true", "false", "null", "none"})
@@ -72,9 +73,10 @@ def forget_fact(desk: Desk, key: str) -> int:
 
 
 def _is_telling(value: str) -> bool:
-    """A value such as "3" or "true" stands in many places that have nothing to do with the fact."""
+    """A value such as "3" or "Will" stands in many places that have nothing to do with the fact."""
     size = len(value.encode(errors="replace"))
-    return size >= _SHORTEST_VALUE and value.casefold() not in _UNTELLING
+    common = value.isalpha() and not terms(value)
+    return size >= _SHORTEST_VALUE and not common and value.casefold() not in _UNTELLING
 
 
 def forget_text(desk: Desk, text: str) -> int:
