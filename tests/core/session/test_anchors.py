@@ -219,7 +219,7 @@ def test_hundreds_of_pins_are_all_sent_where_they_fit():
     chat = session(16000)
     for number in range(320):
         chat.pin(f"shelf {number}", "full")
-    assert text(chat.assemble("Hello").messages).count(": full") == 320
+    assert text(chat.assemble("Hello")).count(": full") == 320
 
 
 def test_pickling_a_session_says_what_to_do_in_its_place():
