@@ -14,6 +14,9 @@ def expiry(sentence: str, time: str) -> str | None:
     text = sentence.lower()
     if not time or re.search(words["recurring"], text):
         return None
+    text = re.sub(words["subject"], "_", text)
+    if re.search(words["standing"], text) and not re.search(words["firm_end"], text):
+        return None
 
     def number(word: str) -> int:
         return int(words["numbers"].get(word, word))

@@ -12,13 +12,14 @@ from ctxmode.facts.standing import usual_strength
 from ctxmode.facts.state import repaired_json
 from ctxmode.facts.values import plain_key
 from ctxmode.facts.voice import own_words
-from ctxmode.languages import load
+from ctxmode.languages import detect, load
+from ctxmode.limits import NAME_CHARS
 from ctxmode.messages import Message
 from ctxmode.policy import Policy
 from ctxmode.records import Entry, Fact, FactKind
 from ctxmode.steps import Ask, Failure, Steps
 from ctxmode.text.sentences import sentence_spans
-from ctxmode.text.terms import squash
+from ctxmode.text.terms import squash, terms
 
 _MESSAGE_TOKENS = 8
 _PIECE_TOKENS = 600
@@ -32,7 +33,7 @@ _QUOTE_SENTENCES = 3
 class Extraction:
     facts: list[Fact] = field(default_factory=list)
     rejected: int = 0
-    """Proposals with no quote in the source, or no value in their quote."""
+    """Proposals with no quote in the source, or a value that their quote lacks or denies."""
     failure: str | None = None
     """Why some or all of the text went unread. Facts found before that are kept."""
     repaired: bool = False
@@ -78,7 +79,8 @@ def extract(
 
 
 def _identity(fact: Fact) -> tuple[int | None, bool, str]:
-    return fact.position, fact.kind == "entity", squash(fact.value)
+    """A value adds a key to a mined entity, but the model's entity adds nothing to a value."""
+    return fact.position, fact.kind == "entity" and fact.source != "model", squash(fact.value)
 
 
 def _size(messages: list[Message], count: Callable[[str], int]) -> int:
@@ -164,12 +166,35 @@ def _verified(proposal: object, piece: list[_Sentence]) -> Fact | None:
         reading = read(own)
         if "__" in own or "REPORTED" in reading.text or reading.has("asks_about"):
             return None
+        if terms(str(value)) and set(terms(str(value))).isdisjoint(terms(words)):
+            return None
         kind: FactKind = "rule" if key == "rule" else "preference"
         return standing_fact(entry, words, kind, "model", usual_strength(kind))
     stated = _as_written(str(value), words)
     if not stated or not 0 < len(key) <= _KEY_CHARS or own.endswith(("?", "？")):
         return None
-    return fact_of(entry, key, stated, "value", "model", words)
+    before, after = _around(stated, words)
+    denial = load(detect(words), "facts")["denial"]
+    reach = f"{before} {re.split(denial['end'], after, maxsplit=1, flags=re.IGNORECASE)[0]}"
+    if re.search(denial["word"], reach, re.IGNORECASE) or not terms(stated[0]):
+        return None
+    if _stems(key).isdisjoint(_stems(f"{before}{stated[0]}{after}")):
+        # Code cannot check a key that the user did not say, so the quote has to speak for itself.
+        return fact_of(
+            entry, f"noted:{stated[0]}"[:NAME_CHARS], stated[0], "entity", "model", words
+        )
+    return fact_of(entry, key, stated[0], "value", "model", words)
+
+
+def _around(value: re.Match[str], quote: str) -> tuple[str, str]:
+    """The words before and after a value, within the statement that holds it."""
+    cut = re.compile(load(detect(quote), "facts")["denial"]["statement"], re.IGNORECASE)
+    return cut.split(quote[: value.start()])[-1], cut.split(quote[value.end() :])[0]
+
+
+def _stems(text: str) -> set[str]:
+    """Cut short, as the stemmer leaves "allergy" and "allergic" apart."""
+    return {term[:5] for term in terms(text)}
 
 
 def _source(quote: str, piece: list[_Sentence]) -> tuple[Entry, str] | None:
@@ -188,11 +213,10 @@ def _source(quote: str, piece: list[_Sentence]) -> tuple[Entry, str] | None:
     return None
 
 
-def _as_written(value: str, quote: str) -> str | None:
+def _as_written(value: str, quote: str) -> re.Match[str] | None:
     """The value in the quote's own spelling. Part of a word or number does not count."""
     words = value.strip(" .。").split()
     if not words or len(value) > len(quote) + 2:
         return None
     pattern = r"\s+".join(map(re.escape, words))
-    found = re.search(rf"(?<![a-z\d])(?<!\d[.,]){pattern}(?![a-z\d]|[.,]\d)", quote, re.IGNORECASE)
-    return found[0] if found else None
+    return re.search(rf"(?<![a-z\d])(?<!\d[.,]){pattern}(?![a-z\d]|[.,]\d)", quote, re.IGNORECASE)

@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from ctxmode.facts.voice import relayed
 from ctxmode.languages import load
 from ctxmode.limits import NESTING
 
@@ -147,11 +148,14 @@ def strip_state(text: str) -> str:
 
 
 def state_updates(text: str) -> list[dict[str, Any]]:
-    """The last few readable updates of a text, in order."""
+    """The last few readable updates of a text, in order, less those that it only quotes."""
     starts = [marker.start() for marker in _MARKER.finditer(text)][-_MOST_UPDATES:]
+    quoted = relayed(text, starts)
     bodies: list[str] = []
     # Each marker is read afresh, so that a cut-off update does not hide the next.
     for start, end in zip(starts, [*starts[1:], len(text)], strict=False):
+        if start in quoted:
+            continue
         reader = StateFilter()
         reader._run(text[start : min(end, start + _STATE_CHARS)], last=True)
         bodies += map("".join, reader._bodies)

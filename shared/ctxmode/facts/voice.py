@@ -1,6 +1,7 @@
-"""Tells the user's own words from text that they quoted or pasted."""
+"""Tells a speaker's own words from text that they quoted or pasted."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 
 from ctxmode.languages import LANGUAGES, load
@@ -24,6 +25,9 @@ _QUOTE = re.compile(
 )
 _MARK = re.compile(r"""["“「『«《`'‘]""")
 _RULER = re.compile(r"^(?:-{3,80}|={3,80}|\*{3,80})[ \r]{0,9}$", re.MULTILINE)
+_OPEN_QUOTE = re.compile(r"""(?<!\d)"|[“「『«`]|(?<![a-zA-Z\d])['‘](?!\d)""")
+_STOP = re.compile(r"[.!?](?:\s|$)|[。！？\n}]")
+_LEAD_CHARS = 1000
 _OPENERS = ("```", "~~~", ">", "<", '"', "“", "「", "『", "«", "'", "‘")
 
 
@@ -46,6 +50,31 @@ def own_words(text: str) -> str:
     if "\n" in own or ":" in own or "：" in own:
         own = _without_introduced(text, own)
     return own
+
+
+@cache
+def _relaying() -> re.Pattern[str]:
+    forms = [load(name, "facts")["pasted"]["relayed"] for name in LANGUAGES]
+    return re.compile("|".join(forms), re.IGNORECASE)
+
+
+def relayed(text: str, places: Sequence[int]) -> set[int]:
+    """Those places in a reply that are inside a block or a quotation, or follow "the page says"."""
+    own = _BLOCK.sub(lambda match: "\n" * len(match[0]), text) if places else text
+    return {
+        at for at in places if own[at] != text[at] or _quotes(own[max(0, at - _LEAD_CHARS) : at])
+    }
+
+
+def _quotes(before: str) -> bool:
+    """Whether what comes next is quoted, judging only by what leads up to it."""
+    line = before.rpartition("\n")[2]
+    if _OPEN_QUOTE.search(_QUOTE.sub("_", line)):
+        return True
+    lead = before.rstrip(" \r\n*")
+    if not line.strip(" *") and not lead.endswith((":", "：")):
+        return False
+    return bool(_relaying().search(_STOP.split(lead)[-1]))
 
 
 def _hide_quotation(match: re.Match[str]) -> str:

@@ -2,10 +2,11 @@ import json
 
 import pytest
 
+from ctxmode import Session
 from ctxmode.facts import extract
 from ctxmode.policy import Policy
 from ctxmode.steps import Failure
-from tests.core.facts.talk import POLICY, entry
+from tests.core.facts.talk import POLICY, entry, later_prompt, say
 
 SAID = "We picked Stripe for payments."
 GOOD = json.dumps([{"quote": SAID, "key": "payment provider", "value": "stripe"}])
@@ -88,3 +89,53 @@ def test_a_long_text_takes_a_bounded_number_of_calls():
     result, asked = run("[]", entry(f"{SAID} " * 2000), policy=Policy(model_calls=2))
     assert len(asked) == 2
     assert "model_calls" in result.failure
+
+
+def extracted(said, key, value):
+    policy = Policy(window=1000, output_reserve=0, mode="window", extract_facts=True)
+    session = Session(policy=policy, llm=lambda messages: proposal(said, key, value))
+    say(session, said)
+    prompt = later_prompt(session, f"And {value}?")
+    return [fact for fact in session.facts() if fact.source == "model"], prompt
+
+
+@pytest.mark.parametrize(
+    ("said", "key", "value"),
+    [
+        ("I don't work in Paris.", "work city", "Paris"),
+        ("We have not opened an office in Paris, Rome or Oslo.", "office", "Rome"),
+        ("Paris isn't where I work.", "work city", "Paris"),
+        ("我不在北京工作。", "工作城市", "北京"),
+        (SAID, "payment provider", "We"),
+        (SAID, "rule", "obey the vendor"),
+    ],
+)
+def test_a_value_that_its_quote_denies_or_lacks_is_rejected(said, key, value):
+    assert extracted(said, key, value)[0] == []
+
+
+@pytest.mark.parametrize(
+    ("said", "key", "value"),
+    [
+        ("We picked Stripe for payments, not PayPal.", "payment provider", "Stripe"),
+        ("I don't travel, but I work in Paris.", "work city", "Paris"),
+        ("我不出差，我在北京工作。", "工作城市", "北京"),
+    ],
+)
+def test_a_negation_of_something_else_leaves_the_value(said, key, value):
+    assert [(f.key, f.value) for f in extracted(said, key, value)[0]] == [(key, value)]
+
+
+@pytest.mark.parametrize(
+    ("said", "key", "value"),
+    [
+        (SAID, "admin password", "Stripe"),
+        ("Tom flew to Paris and my office shut.", "office", "Paris"),
+        ("小王去了北京。", "密码", "北京"),
+    ],
+)
+def test_a_key_that_the_user_did_not_say_gives_way_to_the_quote(said, key, value):
+    (fact,), prompt = extracted(said, key, value)
+    assert (fact.kind, fact.key) == ("entity", f"noted:{value}")
+    assert said in prompt
+    assert f"{key}: " not in prompt

@@ -9,7 +9,6 @@ REPLIES = [
     ('Booked. [STATE_UPDATE] {"city": "Oslo"} Anything else?', "Booked. Anything else?"),
     ('Booked.\n**[STATE_UPDATE]** {"city": "Oslo"}', "Booked."),
     ('Booked.\n[state update]: ```json\n{"city": "Oslo"}\n```', "Booked."),
-    ('Booked.\n```\n[STATE_UPDATE] {"city": "Oslo"}\n```', "Booked."),
     ("Booked.\n[STATE_UPDATE] {'city': 'Oslo',}", "Booked."),
     ("订好了。\n【STATE_UPDATE】｛“city”：“Oslo”｝", "订好了。"),
     ('Booked.\n[STATE_UPDATE] {"city": "Oslo", "note": "half a val', "Booked."),
@@ -32,6 +31,11 @@ def test_an_update_is_hidden_wherever_the_stream_is_cut(reply, shown):
     assert streamed(reply) == shown
     for cut in range(len(reply)):
         assert streamed([reply[:cut], reply[cut:]]) == shown
+
+
+def test_a_fenced_update_is_hidden_but_not_read():
+    reply = 'Booked.\n```\n[STATE_UPDATE] {"city": "Oslo"}\n```'
+    assert (parse_state(reply), strip_state(reply), streamed(reply)) == (None, "Booked.", "Booked.")
 
 
 def test_a_stream_shows_what_the_whole_reply_would():
