@@ -1,9 +1,10 @@
 """Fact anchoring: what to remember from each message, and which of it still holds."""
 
-from ctxmode.facts.book import FactBook, Scope
+from ctxmode.facts.book import FactBook
 from ctxmode.facts.extractor import Extraction, extract
 from ctxmode.facts.mining import mine
 from ctxmode.facts.names import named_entities
+from ctxmode.facts.scope import Scope
 from ctxmode.facts.state import (
     StateFilter,
     parse_state,

@@ -3,39 +3,20 @@
 import heapq
 import re
 from collections.abc import Collection, Hashable, Iterable, Iterator
-from dataclasses import dataclass
 from itertools import islice
 
 from ctxmode.facts.conflicts import vocabulary
 from ctxmode.facts.index import Shelves
 from ctxmode.facts.ledger import PINNED, Ledger
 from ctxmode.facts.revision import revise
+from ctxmode.facts.scope import Scope
 from ctxmode.messages import moment
 from ctxmode.records import Fact
 from ctxmode.text.terms import squash, terms
 
 _VISITS = 120
+_CHANGES = 2
 _QUESTION_CHARS = 600
-
-
-@dataclass(frozen=True, slots=True)
-class Scope:
-    """Where and when facts are wanted."""
-
-    session: str
-    task: str = ""
-    now: str = ""
-    """An ISO time. Without one, nothing has expired."""
-
-    def sees(self, fact: Fact) -> bool:
-        return fact.task in (None, self.task) and (
-            fact.kind != "state" or fact.session == self.session
-        )
-
-    def holds(self, fact: Fact) -> bool:
-        if not self.sees(fact):
-            return False
-        return not (fact.expires and self.now) or moment(self.now) < moment(fact.expires)
 
 
 class FactBook:
@@ -112,10 +93,14 @@ class FactBook:
         for score, number in sorted(ranked, reverse=True):
             if len(chosen) >= limit or score < best / 3:
                 break
-            if scope.holds(fact := self._facts[number]):
+            if self._holds(self._facts[number], scope):
                 best = best or score
-                own_line = fact.kind in ("value", "pin") or not fact.quote
-                chosen.setdefault(fact.key if own_line else fact.quote, fact)
+                # What may have changed a fact comes first, so that the old is never shown alone.
+                later = [n for n in self._ledger.rivals.get(self._facts[number], ()) if n > number]
+                later = [n for n in later[::-1] if n in self._ledger.current][:_CHANGES]
+                for fact in self._holding((*later, number), scope):
+                    own_line = fact.kind in ("value", "pin") or not fact.quote
+                    chosen.setdefault(f"{fact.key} {fact.value}" if own_line else fact.quote, fact)
         return list(chosen.values())
 
     def outdated(self, session: str, position: int) -> list[Fact]:
@@ -159,11 +144,13 @@ class FactBook:
                 found[place] = fact
         return list(found.values())
 
+    def _holds(self, fact: Fact, scope: Scope) -> bool:
+        return scope.holds(fact) and not self._ledger.hidden(fact, scope)
+
     def _holding(self, numbers: Iterable[int], scope: Scope) -> Iterator[Fact]:
-        return filter(scope.holds, map(self._facts.__getitem__, numbers))
+        return (fact for fact in map(self._facts.__getitem__, numbers) if self._holds(fact, scope))
 
     def _in_task(self, label: Hashable, scope: Scope) -> Iterator[int]:
-        everywhere, here = (self._shelves.under((label, "in", task)) for task in (None, scope.task))
-        if everywhere and here:
-            return heapq.merge(reversed(everywhere), reversed(here), reverse=True)
-        return reversed(everywhere or here)
+        shelves = (self._shelves.under((label, "in", home)) for home in scope.homes)
+        filled = [reversed(shelf) for shelf in shelves if shelf]
+        return filled[0] if len(filled) == 1 else heapq.merge(*filled, reverse=True)

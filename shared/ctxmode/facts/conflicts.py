@@ -9,7 +9,8 @@ from enum import Enum
 from functools import cache
 from typing import NamedTuple
 
-from ctxmode.facts.grammar import Reading, grammar_of, read
+from ctxmode.facts.grammar import FIRM, Reading, grammar_of, read
+from ctxmode.facts.reach import lasts
 from ctxmode.facts.standing import strength_of
 from ctxmode.facts.values import phrasing_of
 from ctxmode.languages import LANGUAGES, detect, load
@@ -18,7 +19,7 @@ from ctxmode.text.identifiers import identifiers
 from ctxmode.text.sentences import sentences
 from ctxmode.text.terms import squash, terms
 
-_RULE_STRENGTH, _FIRM_STRENGTH = 6, 4
+_RULE_STRENGTH = 6
 _NONE: frozenset[str] = frozenset()
 _MARKER = re.compile(r"\b[A-Z]{3,}\b|REPORTED")
 
@@ -27,6 +28,10 @@ class Relation(Enum):
     UNRELATED = 0
     RIVAL = 1
     REPLACES = 2
+
+
+def those(relations: dict[int, Relation], *wanted: Relation) -> list[int]:
+    return [number for number, relation in relations.items() if relation in wanted]
 
 
 class Gist(NamedTuple):
@@ -96,7 +101,7 @@ def _instruction(passage: str) -> str:
 def restated(old: Gist, new: Gist) -> Relation:
     """How a new rule or preference bears on an old one."""
     # A passing remark does not undo an explicit rule.
-    may_replace = new.strength >= _FIRM_STRENGTH or old.strength < _RULE_STRENGTH
+    may_replace = new.strength >= FIRM or old.strength < _RULE_STRENGTH
     replaces = Relation.REPLACES if may_replace else Relation.RIVAL
     opposed = old.negative != new.negative
     if opposed and old.words and old.words == new.words:
@@ -105,7 +110,7 @@ def restated(old: Gist, new: Gist) -> Relation:
     sets = old.settings <= {"length", "budget"} or not (old.negative or new.negative)
     if sets and old.settings and old.settings <= new.settings and old.rest == new.rest:
         return replaces
-    if old.subjects & new.subjects and min(old.strength, new.strength) >= _FIRM_STRENGTH:
+    if old.subjects & new.subjects and min(old.strength, new.strength) >= FIRM:
         return Relation.RIVAL
     shared, fewest = len(old.words & new.words), min(len(old.words), len(new.words))
     if opposed and 3 * shared >= 2 * fewest > 0 and 4 * shared >= len(old.words | new.words):
@@ -127,6 +132,8 @@ def lifted(old: Fact, gist: Gist, lift: Gist, wording: Reading) -> Relation:
         return Relation.UNRELATED
     if wording.has("partly") or not _right_way_round(gist, lift, wording):
         return Relation.RIVAL
+    if wording.has("permits") and _only_allows(read(old.value), gist, wording):
+        return Relation.RIVAL
     if gist.words <= lift.words and (lift.words <= gist.words or wording.has("cancels")):
         return Relation.REPLACES
     if subject and gist.subjects <= lift.subjects and not gist.rest and len(lift.rest) <= 1:
@@ -138,6 +145,25 @@ def lifted(old: Fact, gist: Gist, lift: Gist, wording: Reading) -> Relation:
     if enough and _NONE < lift.words <= gist.words and not read(old.value).has("compound"):
         return Relation.REPLACES
     return Relation.RIVAL
+
+
+def _only_allows(rule: Reading, gist: Gist, wording: Reading) -> bool:
+    """Permission is what "not without asking" waits for, and "you can" sets nothing new."""
+    if rule.has("gated"):
+        return not wording.has("gated")
+    return not gist.negative and wording.has("go_ahead") and not lasts(wording)
+
+
+@cache
+def _undoes() -> list[tuple[frozenset[str], frozenset[str]]]:
+    tables = (load(language, "rule-topics")["undoes"] for language in LANGUAGES)
+    pairs = (pair for table in tables for pair in table.items())
+    return [(frozenset(terms(habit)), frozenset(terms(ended))) for habit, ended in pairs]
+
+
+def undone_by(habit: Gist) -> frozenset[str]:
+    """The words of statements that a change of habit may end: "vegetarian" for "meat"."""
+    return habit.words.union(*(ended for words, ended in _undoes() if words & habit.words))
 
 
 def _right_way_round(gist: Gist, lift: Gist, wording: Reading) -> bool:
@@ -166,7 +192,7 @@ def revalued(old: Fact, new: Fact) -> Relation:
         kinds = [{item.kind for item in identifiers(fact.value)} for fact in (old, new)]
         if (kinds[0] == {"time"}) != (kinds[1] == {"time"}) or kinds[0] > kinds[1] > set():
             return Relation.RIVAL
-        return Relation.REPLACES
+        return Relation.RIVAL if _settings_differ(old, new) else Relation.REPLACES
     phrasing = phrasing_of(detect(new.key))
     if phrasing.owner.search(old.key) or phrasing.owner.search(new.key):
         return Relation.UNRELATED
@@ -176,5 +202,16 @@ def revalued(old: Fact, new: Fact) -> Relation:
     return Relation.RIVAL if after.endswith(before) else Relation.UNRELATED
 
 
+def _settings_differ(old: Fact, new: Fact) -> bool:
+    """Each sentence says something else besides, which may be what its "deadline" belongs to."""
+    if not phrasing_of(detect(new.key)).dependent.match(new.key) or announces_change(new):
+        return False
+    before, after = (
+        _content(fact.quote.casefold().replace(fact.value.casefold(), " ").replace(fact.key, " "))
+        for fact in (old, new)
+    )
+    return bool(before and after) and before.isdisjoint(after)
+
+
 def announces_change(fact: Fact) -> bool:
-    return read(fact.quote).has("changes")
+    return read(fact.quote).opens_or_has("changes")

@@ -36,6 +36,10 @@ class Verdict(NamedTuple):
 
 
 NOTHING = Verdict("none", 0)
+CHANGE = Verdict("lift", 1)
+"""A change of habit. It puts earlier statements in doubt, and retires none."""
+FIRM = 4
+"""From this strength up, a preference is more than a passing remark."""
 EXPLICIT = 8
 """From this strength up, a sentence is a rule by its construction alone."""
 
@@ -125,8 +129,15 @@ class Reading:
 
     @property
     def verdict(self) -> Verdict:
-        self._verdict = self._verdict or self._judge()
+        if self._verdict is None:
+            verdict = self._judge()
+            faint = verdict.kind != "lift" and verdict.strength < FIRM
+            self._verdict = CHANGE if faint and self.changes_habit else verdict
         return self._verdict
+
+    @property
+    def changes_habit(self) -> bool:
+        return self.has("habit") and self.has("resumes") and not self.has("question")
 
     @property
     def is_rule(self) -> bool:
@@ -146,6 +157,10 @@ class Reading:
                 return feature in self.signals
             found = self._found[feature] = bool(self.grammar.feature(feature).search(self.text))
         return found
+
+    def opens_or_has(self, feature: str) -> bool:
+        """As `has`, but with the opening words that rewriting drops, such as "actually"."""
+        return bool(self.grammar.feature(feature).search(self._normal))
 
     def _judge(self) -> Verdict:
         grammar = self.grammar

@@ -6,12 +6,16 @@ from dataclasses import replace
 
 from ctxmode.facts.conflicts import Gist, head_of, slot_of
 from ctxmode.facts.index import Shelves
+from ctxmode.facts.scope import Scope, home
+from ctxmode.facts.values import needs_context
 from ctxmode.records import Fact
 from ctxmode.text.terms import squash, terms
 
 STANDING = ("pin", "rule", "preference")
 PINNED = 10
 """The strength of a pin, above that of any rule."""
+CANDIDATES = 12
+"""How many earlier facts a new one is compared with, for each way of finding them."""
 _INDEXED_CHARS = 600
 _MOST_RIVALS = 12
 
@@ -42,6 +46,16 @@ class Ledger:
     def dated(self, number: int) -> Fact:
         fact, successor = self.facts[number], self.successors.get(number)
         return replace(fact, superseded_by=successor) if successor else fact
+
+    def hidden(self, fact: Fact, scope: Scope) -> bool:
+        """Whether a task's own pin, or a session's own value, stands in a fact's place there."""
+        if fact.task is None:
+            pins = self.shelves.under(("task pin", scope.task, fact.key))
+            return bool(pins) and scope.holds(self.facts[pins[-1]])
+        if fact.session == scope.session or not needs_context(fact):
+            return False
+        own = self.shelves.under(("slot", fact.task, slot_of(fact.key), scope.session))
+        return bool(own) and set(own).isdisjoint(self.rivals.get(fact, ()))
 
     def file(self, number: int, gist: Gist | None = None) -> None:
         fact = self.facts[number]
@@ -93,7 +107,8 @@ def wording(fact: Fact) -> Hashable:
     """The same for two facts that say the same."""
     words = fact.quote if fact.kind == "entity" else fact.value
     words = words.casefold() if fact.kind == "value" else squash(words)
-    return "wording", fact.kind, fact.task, fact.key, words
+    place = (fact.task, fact.session) if needs_context(fact) else home(fact)
+    return "wording", fact.kind, place, fact.key, words
 
 
 def _labels(fact: Fact, gist: Gist | None) -> list[Hashable]:
@@ -105,13 +120,18 @@ def _labels(fact: Fact, gist: Gist | None) -> list[Hashable]:
         labels += [("state", fact.session, task, fact.key), (("state", fact.session), "in", task)]
     elif kind == "pin":
         labels.append((("strength", PINNED), "in", task))
+        if task is not None:
+            labels.append(("task pin", task, fact.key))
     else:
         labels += [wording(fact), ("said", fact.session, fact.position)]
     if kind == "value":
-        labels += [("value", "in", task), ("slot", task, slot_of(fact.key))]
+        slot = ("slot", task, slot_of(fact.key))
+        labels += [("value", "in", task), slot, (*slot, fact.session)]
         labels.append(("head", task, head_of(fact.key)))
+    if kind == "entity" and fact.source == "user":
+        labels.append(("named", fact.session, task, fact.key.partition(":")[0]))
     if gist:
-        labels += [(("strength", gist.strength), "in", task), ("ruled", fact.session)]
+        labels += [(("strength", gist.strength), "in", home(fact)), ("ruled", fact.session)]
         labels += [("gist", word) for word in gist.words]
         labels += [("subject", subject) for subject in gist.subjects]
     if fact.expires:

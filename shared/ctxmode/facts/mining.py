@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 from ctxmode.facts.expiry import expiry
-from ctxmode.facts.grammar import SENTENCE_CHARS, read
-from ctxmode.facts.standing import standing_key, standing_passages
+from ctxmode.facts.grammar import SENTENCE_CHARS, Verdict, read
+from ctxmode.facts.reach import lasts, one_off
+from ctxmode.facts.standing import LISTED, standing_key, standing_passages
 from ctxmode.facts.state import state_updates, strip_state
 from ctxmode.facts.values import stated_values
 from ctxmode.facts.voice import own_words
@@ -21,6 +23,8 @@ _HEAD_CHARS, _TAIL_CHARS = 12_000, 4_000
 _HEAD_SENTENCES, _TAIL_SENTENCES = 150, 50
 _MOST_STANDING, _MOST_VALUES, _MOST_ENTITIES, _MOST_STATE = 100, 20, 20, 200
 _QUOTE_REACH = 150
+_ONE_OFF_STRENGTH = 6
+"""That of the weakest rule, so that lasting rules come first when room is short."""
 _LIMITING = {"bound", "duty", "universal", "taste", "negation", "ban", "bodily", "aversion"}
 _MEASURES = ("date", "time", "amount")
 
@@ -72,22 +76,16 @@ def _from_user(entry: Entry, policy: Policy) -> list[Fact]:
     spans = sentence_spans(own)
     del spans[_HEAD_SENTENCES:-_TAIL_SENTENCES]
     facts: list[Fact] = []
+    earlier = ""
     for start, end in spans:
         if end - start <= SENTENCE_CHARS and len(facts) < _MOST_VALUES:
             quote = text[start:end]
             facts += [
                 fact_of(entry, key, value, "value", "user", quote)
-                for key, value in stated_values(own[start:end], quote)
+                for key, value in stated_values(own[start:end], quote, earlier)
             ]
-    valued = {fact.quote for fact in facts}
-    for start, end, verdict in islice(standing_passages(own, spans), _MOST_STANDING):
-        # "The deadline is May 2" has the ring of a limit, and is kept as a value already.
-        stated = verdict.kind == "preference" and text[start:end] in valued
-        if stated and not read(own[start:end]).signals & _LIMITING:
-            continue
-        kind: FactKind = "retire" if verdict.kind == "lift" else "rule"
-        kind = "preference" if verdict.kind == "preference" else kind
-        facts.append(standing_fact(entry, text[start:end], kind, "user", verdict.strength))
+        earlier = own[start:end]
+    facts += _instructions(entry, text, own, spans, {fact.quote for fact in facts})
     # A date or amount that a value or rule already holds would outlive its replacement.
     found = (
         item
@@ -95,6 +93,40 @@ def _from_user(entry: Entry, policy: Policy) -> list[Fact]:
         if item.kind not in _MEASURES or not any(item.value in fact.value for fact in facts)
     )
     return [*facts, *_entities(entry, text, found)]
+
+
+def _instructions(
+    entry: Entry, text: str, own: str, spans: list[tuple[int, int]], valued: set[str]
+) -> Iterator[Fact]:
+    passages = list(islice(standing_passages(own, spans), _MOST_STANDING))
+    # A request stands at either end of a message, with its material in between.
+    edges = {*spans[:3], *spans[-3:]} if passages else ()
+    requested = any(_requests_work(own[start:end]) for start, end in edges)
+    for start, end, verdict in passages:
+        words, reading = text[start:end], read(own[start:end])
+        # "The deadline is May 2" has the ring of a limit, and is kept as a value already.
+        if verdict.kind == "preference" and words in valued and not reading.signals & _LIMITING:
+            continue
+        stated = any(quote in words for quote in valued)
+        restates = stated and not (reading.has("prohibition") or reading.has("order"))
+        of_task = restates or (entry.task and reading.has("ceiling"))
+        if verdict is not LISTED and one_off(reading, verdict, bool(requested or of_task)):
+            strength = min(verdict.strength, _ONE_OFF_STRENGTH)
+            fact = standing_fact(entry, words, _kind(verdict), "user", strength)
+            yield replace(fact, task=entry.task)
+        else:
+            yield standing_fact(entry, words, _kind(verdict), "user", verdict.strength)
+
+
+def _requests_work(sentence: str) -> bool:
+    reading = read(sentence)
+    return reading.has("commission") and not lasts(reading)
+
+
+def _kind(verdict: Verdict) -> FactKind:
+    if verdict.kind == "lift":
+        return "retire"
+    return "preference" if verdict.kind == "preference" else "rule"
 
 
 def _from_assistant(entry: Entry, policy: Policy) -> list[Fact]:

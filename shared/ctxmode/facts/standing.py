@@ -16,7 +16,8 @@ _DOCUMENT_CHARS = 2000
 _END_SENTENCES = 3
 _REMARK_CHARS = 200
 """In a message this short, the sentence after an instruction is often its reason."""
-_LISTED = Verdict("rule", 8)
+LISTED = Verdict("rule", 8)
+"""For the items under a heading such as "Ground rules:"."""
 _KEY = re.compile(r"[a-z]+:([1-9]):")
 _BULLET = re.compile(r"[-*•·] |\(?\d{1,2}(?:[.)] |[、）]|\.(?!\d))|[一二三四五六七八九十]、")
 
@@ -54,11 +55,11 @@ def standing_passages(own: str, spans: list[tuple[int, int]]) -> Iterator[Passag
         verdict = reading.verdict
         items = _list_items(own, spans, bullets, index)
         if items and reading.has("heading") and not reading.has("negative"):
-            yield from (Passage(starts[a], spans[b][1], _LISTED) for a, b in items)
+            yield from (Passage(starts[a], spans[b][1], LISTED) for a, b in items)
             index = free = items[-1][1] + 1
             continue
         if items and (verdict.kind in ("rule", "preference") or _opens_rule(reading)):
-            last, verdict = items[-1][1], verdict if verdict.strength else _LISTED
+            last, verdict = items[-1][1], verdict if verdict.strength else LISTED
         elif verdict.kind == "none" or _incidental(own, spans, index, verdict):
             index += 1
             continue

@@ -5,7 +5,10 @@ from collections.abc import Iterator
 from functools import cache
 
 from ctxmode.languages import detect, load
+from ctxmode.records import Fact
 from ctxmode.text.identifiers import identifiers
+
+_EARLIER_CHARS = 120
 
 
 class Phrasing:
@@ -33,6 +36,13 @@ class Phrasing:
         self.attribute = compiled(data["attribute"])
         self.owner = compiled(data["owner"])
         self.first_person = compiled(data["first_person"])
+        self.dependent = compiled(data["dependent"])
+        self.about = compiled(data["about"])
+        self.about_after = compiled(data["about_after"])
+        self.about_earlier = compiled(data["about_earlier"])
+        self.joiner: str = data["joiner"]
+        self.correction = compiled(data["correction"])
+        self.mistake = compiled(data["mistake"])
 
 
 @cache
@@ -40,16 +50,80 @@ def phrasing_of(language: str) -> Phrasing:
     return Phrasing(language)
 
 
-def stated_values(own: str, written: str) -> Iterator[tuple[str, str]]:
-    """Keys and values of a sentence, given with its quotations hidden and as written."""
+def stated_values(own: str, written: str, earlier: str = "") -> Iterator[tuple[str, str]]:
+    """Keys and values of a sentence, given with its quotations hidden and as written.
+
+    `earlier` is the sentence before, which may say whose deadline "the deadline" is.
+    """
     phrasing = phrasing_of(detect(own))
-    if own.endswith(("?", "？")) or not phrasing.clue.search(own):
+    if own.endswith(("?", "？")):
         return
-    start = 0
-    for end, following in [*(cut.span() for cut in phrasing.clause.finditer(own)), (len(own), 0)]:
+    if corrected := _correction(phrasing, own):
+        yield corrected
+        return
+    if not phrasing.clue.search(own):
+        return
+    about = phrasing.about.match(own)
+    start = about.end() if about else 0
+    cuts = [cut.span() for cut in phrasing.clause.finditer(own, start)]
+    for end, following in [*cuts, (len(own), 0)]:
         if found := _clause_value(phrasing, own[start:end], written[start:end]):
-            yield found
+            yield _qualified(phrasing, *found, about, earlier)
         start = following
+
+
+def _qualified(
+    phrasing: Phrasing, key: str, value: str, about: re.Match[str] | None, earlier: str
+) -> tuple[str, str]:
+    """The key of "for my thesis, the deadline is May 2" is "thesis deadline"."""
+    if phrasing.dependent.match(key):
+        if not about and (about := phrasing.about_after.search(value)):
+            value = value[: about.start()]
+        about = about or phrasing.about_earlier.search(earlier[-_EARLIER_CHARS:])
+    if not about or "__" in about["work"]:
+        return key, value
+    return plain_key(about["work"]) + phrasing.joiner + phrasing.first_person.sub("", key), value
+
+
+def _correction(phrasing: Phrasing, sentence: str) -> tuple[str, str] | None:
+    """With no subject to name, the key is the words that lead up to the value."""
+    if not (lead := phrasing.correction.match(sentence)):
+        return None
+    rest = phrasing.clause.split(sentence[lead.end() :], maxsplit=1)[0]
+    value = phrasing.value_end.split(rest, maxsplit=1)[0].strip()
+    if phrasing.measurable.match(value) or any(item.start == 0 for item in identifiers(value)):
+        return lead[0].casefold().strip(), value
+    return None
+
+
+def is_correction(fact: Fact) -> bool:
+    if fact.kind != "value" or not fact.quote.casefold().startswith(fact.key):
+        return False
+    return _correction(phrasing_of(detect(fact.quote)), fact.quote) == (fact.key, fact.value)
+
+
+def admits_mistake(fact: Fact) -> bool:
+    return bool(phrasing_of(detect(fact.quote)).mistake.search(fact.quote))
+
+
+def measure_of(value: str) -> str | None:
+    """The kind of identifier that a value is or reads like. A day of the week is a date."""
+    if found := identifiers(value):
+        return found[0].kind
+    if any(map(str.isdigit, value)):
+        return "number"
+    return "date" if phrasing_of(detect(value)).measurable.match(value) else None
+
+
+def needs_context(fact: Fact) -> bool:
+    """Whether a value is about "the budget" of whatever its session is about."""
+    if fact.kind != "value" or fact.task:
+        return False
+    phrasing = phrasing_of(detect(fact.key))
+    if phrasing.dependent.match(fact.key):
+        return True
+    personal = phrasing.first_person.match(fact.key) or phrasing.owner.search(fact.key)
+    return not personal and fact.source != "model"
 
 
 def _clause_value(phrasing: Phrasing, own: str, written: str) -> tuple[str, str] | None:

@@ -45,5 +45,6 @@ def unpin(desk: Desk, key: str) -> bool:
         held = any(fact.key == key for fact in visit.book.current(visit.scope()))
     if held:
         with desk.writing() as (db, head):
-            facts.append(db, head, [Fact(key, "", "retire", "pin", time=now())])
+            event = Fact(key, "", "retire", "pin", time=now(), task=head.state.task)
+            facts.append(db, head, [event])
     return held
