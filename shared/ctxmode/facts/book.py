@@ -93,7 +93,7 @@ class FactBook:
         for score, number in sorted(ranked, reverse=True):
             if len(chosen) >= limit or score < best / 3:
                 break
-            if self._holds(self._facts[number], scope):
+            if any(self._holding((number,), scope)):
                 best = best or score
                 # What may have changed a fact comes first, so that the old is never shown alone.
                 later = [n for n in self._ledger.rivals.get(self._facts[number], ()) if n > number]
@@ -144,11 +144,12 @@ class FactBook:
                 found[place] = fact
         return list(found.values())
 
-    def _holds(self, fact: Fact, scope: Scope) -> bool:
-        return scope.holds(fact) and not self._ledger.hidden(fact, scope)
-
     def _holding(self, numbers: Iterable[int], scope: Scope) -> Iterator[Fact]:
-        return (fact for fact in map(self._facts.__getitem__, numbers) if self._holds(fact, scope))
+        facts, hidden = (
+            filter(scope.holds, map(self._facts.__getitem__, numbers)),
+            self._ledger.hidden,
+        )
+        return (fact for fact in facts if not hidden(fact, scope))
 
     def _in_task(self, label: Hashable, scope: Scope) -> Iterator[int]:
         shelves = (self._shelves.under((label, "in", home)) for home in scope.homes)

@@ -33,6 +33,8 @@ class Ledger:
         self.rivals: dict[Fact, list[int]] = {}
         self.outdated: dict[str, dict[int, list[int]]] = {}
         """Retired events, by session and position."""
+        self._task_pins: dict[str, dict[str, Fact]] = {}
+        """The current pins that hold in one task only, by key and task."""
 
     def record(self, fact: Fact) -> int:
         self.facts.append(_compact(fact))
@@ -50,8 +52,8 @@ class Ledger:
     def hidden(self, fact: Fact, scope: Scope) -> bool:
         """Whether a task's own pin, or a session's own value, stands in a fact's place there."""
         if fact.task is None:
-            pins = self.shelves.under(("task pin", scope.task, fact.key))
-            return bool(pins) and scope.holds(self.facts[pins[-1]])
+            pins = self._task_pins.get(fact.key)
+            return pins is not None and scope.task in pins and scope.holds(pins[scope.task])
         if fact.session == scope.session or not needs_context(fact):
             return False
         own = self.shelves.under(("slot", fact.task, slot_of(fact.key), scope.session))
@@ -62,11 +64,15 @@ class Ledger:
         self.current[number] = gist
         self.shelves.add(number, _labels(fact, gist))
         self.version += fact.kind in STANDING
+        if fact.kind == "pin" and fact.task is not None:
+            self._task_pins.setdefault(fact.key, {})[fact.task] = fact
 
     def unfile(self, number: int) -> None:
         fact = self.facts[number]
         self.shelves.remove(number, _labels(fact, self.current.pop(number)))
         self.rivals.pop(fact, None)
+        if fact.kind == "pin" and fact.task is not None:
+            del self._task_pins[fact.key][fact.task]
 
     def retire(self, number: int, successor: int) -> None:
         self.unfile(number)
@@ -120,8 +126,6 @@ def _labels(fact: Fact, gist: Gist | None) -> list[Hashable]:
         labels += [("state", fact.session, task, fact.key), (("state", fact.session), "in", task)]
     elif kind == "pin":
         labels.append((("strength", PINNED), "in", task))
-        if task is not None:
-            labels.append(("task pin", task, fact.key))
     else:
         labels += [wording(fact), ("said", fact.session, fact.position)]
     if kind == "value":

@@ -1,7 +1,7 @@
 """The facts of one message that need no model."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -10,7 +10,7 @@ from ctxmode.facts.grammar import SENTENCE_CHARS, Verdict, read
 from ctxmode.facts.reach import lasts, one_off
 from ctxmode.facts.standing import LISTED, standing_key, standing_passages
 from ctxmode.facts.state import state_updates, strip_state
-from ctxmode.facts.values import stated_values
+from ctxmode.facts.values import measure_of, stated_values
 from ctxmode.facts.voice import own_words
 from ctxmode.limits import NAME_CHARS
 from ctxmode.policy import Policy
@@ -85,7 +85,7 @@ def _from_user(entry: Entry, policy: Policy) -> list[Fact]:
                 for key, value in stated_values(own[start:end], quote, earlier)
             ]
         earlier = own[start:end]
-    facts += _instructions(entry, text, own, spans, {fact.quote for fact in facts})
+    facts += _instructions(entry, text, own, spans, tuple(facts))
     # A date or amount that a value or rule already holds would outlive its replacement.
     found = (
         item
@@ -96,8 +96,9 @@ def _from_user(entry: Entry, policy: Policy) -> list[Fact]:
 
 
 def _instructions(
-    entry: Entry, text: str, own: str, spans: list[tuple[int, int]], valued: set[str]
+    entry: Entry, text: str, own: str, spans: list[tuple[int, int]], values: Sequence[Fact]
 ) -> Iterator[Fact]:
+    valued = {fact.quote for fact in values}
     passages = list(islice(standing_passages(own, spans), _MOST_STANDING))
     # A request stands at either end of a message, with its material in between.
     edges = {*spans[:3], *spans[-3:]} if passages else ()
@@ -107,7 +108,7 @@ def _instructions(
         # "The deadline is May 2" has the ring of a limit, and is kept as a value already.
         if verdict.kind == "preference" and words in valued and not reading.signals & _LIMITING:
             continue
-        stated = any(quote in words for quote in valued)
+        stated = any(fact.quote in words and measure_of(fact.value) for fact in values)
         restates = stated and not (reading.has("prohibition") or reading.has("order"))
         of_task = restates or (entry.task and reading.has("ceiling"))
         if verdict is not LISTED and one_off(reading, verdict, bool(requested or of_task)):

@@ -9,6 +9,7 @@ from ctxmode.facts.grammar import FIRM, Reading, Verdict
 _ONGOING = ("lasting", "from_now", "every_time", "habitual_case", "declares", "address")
 _PERSONAL = ("health", "cannot", "dislikes", "abstains", "exclusive", "favours", "about_self")
 _POINTING = ("this_work", "named_work", "this_once")
+_OCCASION = ("errand", "deliverable", "plan", "reaction", "this_thing", "question")
 _REMARK = 2
 
 
@@ -35,7 +36,7 @@ def one_off(reading: Reading, verdict: Verdict, beside_request: bool) -> bool:
     elif verdict.strength < FIRM and (has("story") or has("past") or has("narrates")):
         return not (has("from_now") or has("every_time") or has("likes"))
     else:
-        passing = verdict.strength <= _REMARK and not has("likes")
+        passing = verdict.strength <= _REMARK and any(map(has, _OCCASION)) and not has("likes")
     if not (beside_request or passing or any(map(has, _POINTING))):
         return False
     if has("health") or has("cannot") or has("setup") or lasts(reading):

@@ -32,9 +32,11 @@ class Scope:
         return None, self.task, (self.task, self.session)
 
     def sees(self, fact: Fact) -> bool:
-        if fact.task is not None and home(fact) not in self.homes:
-            return False
-        return fact.kind != "state" or fact.session == self.session
+        if fact.task is None:
+            return fact.kind != "state" or fact.session == self.session
+        return fact.task == self.task and (
+            fact.session == self.session or (fact.kind != "state" and home(fact) == fact.task)
+        )
 
     def holds(self, fact: Fact) -> bool:
         if not self.sees(fact):

@@ -100,6 +100,8 @@ def test_a_limit_on_one_piece_of_work_stays_in_its_task_and_session(said, task):
         "Suggest a restaurant. I'm allergic to peanuts.",
         "Wide tables don't work for me.",
         "I love jazz.",
+        "Crowds frighten me.",
+        "Garlic makes me ill, so leave it out.",
         "推荐一家餐厅。我对花生过敏。",
         "写一首诗。以后不要用表情。",
     ],
