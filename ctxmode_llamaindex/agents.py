@@ -6,7 +6,7 @@ to the log as it happens, and build every prompt from the log.
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from llama_index.core.agent.workflow import (
     AgentOutput,
@@ -18,20 +18,21 @@ from llama_index.core.agent.workflow import (
 )
 from llama_index.core.agent.workflow.agent_context import AgentContext
 from llama_index.core.agent.workflow.codeact_agent import EXECUTE_TOOL_NAME
+from llama_index.core.agent.workflow.prompts import DEFAULT_EARLY_STOPPING_PROMPT
 from llama_index.core.agent.workflow.workflow_events import AgentWorkflowStartEvent
 from llama_index.core.base.llms.types import ChatMessage, ChatResponse, TextBlock, ToolCallBlock
-from llama_index.core.llms import LLM
 from llama_index.core.memory import BaseMemory
 from llama_index.core.tools import BaseTool
 from llama_index.core.workflow import Context
 
 from ctxmode import InputError, Prompt
-from ctxmode.bridge import asent
+from ctxmode.bridge import asent, system_prompt, twin
 from ctxmode_llamaindex.anthropic import for_model
 from ctxmode_llamaindex.memory import CtxModeMemory
 from ctxmode_llamaindex.messages import GivenMessage
 from ctxmode_llamaindex.models import definitions, input_tokens, policy_for
 from ctxmode_llamaindex.spoken import CODE_RESULT, OBSERVATION, spoken_call
+from ctxmode_llamaindex.structured import output_reserve
 from ctxmode_llamaindex.views import prompt_messages
 
 _HANDOFF = "handoff"
@@ -53,8 +54,13 @@ class _Budgeted(BaseWorkflowAgent):
         """A step that is not the last, as it is to be logged."""
 
     async def _init_context(self, ctx: Context, ev: AgentWorkflowStartEvent) -> None:
-        memory = await ctx.store.get("memory", default=None) or ev.get("memory", default=None)
-        ours = _ours(memory or CtxModeMemory(policy=policy_for(self.llm)))
+        held, given = await ctx.store.get("memory", default=None), ev.get("memory", default=None)
+        ours = _ours(held or given or CtxModeMemory(policy=policy_for(self.llm)))
+        if given and _ours(given).session_id != ours.session_id:
+            raise InputError(
+                "This context holds another conversation than memory= does. "
+                "Give each conversation a Context of its own."
+            )
         ours._superseded = True
         await ctx.store.set("memory", ours)
         await super()._init_context(ctx, ev)
@@ -68,11 +74,20 @@ class _Budgeted(BaseWorkflowAgent):
     ) -> AgentOutput:
         ours, step = _ours(memory), super().take_step  # type: ignore[safe-super]
         await ctx.store.set(self._notes_key, [])  # A run that was cut short leaves some.
+        ours._run = None  # If this step fails, the next to ask may be a chat engine.
+        if most := await _exhausted(ctx):
+            return await self._last_step(ctx, ours, most)
         before, after = await _state_frame(ctx, llm_input, ours)
+        request = self._request(tools)
+        own = request["system"] or ""
+        request["system"] = await twin(_instructions)(ours, own)
 
         async def send(prompt: Prompt) -> AgentOutput:
             ours._sent_instead(prompt)
             messages = for_model(self.llm, prompt_messages(prompt))
+            if request.get("layout") == "user" and (more := request["system"].removeprefix(own)):
+                # These agents write the system message anew, so the rest goes in the first turn.
+                messages[1].blocks.insert(0, TextBlock(text=f"{more.lstrip()}\n\n"))
             if before or after:
                 # Spoken results have the user's role too, so go by the prompt's own roles.
                 rounds = [message["role"] for message in prompt.messages[::-1]].index("user")
@@ -82,7 +97,7 @@ class _Budgeted(BaseWorkflowAgent):
             return await step(ctx, messages, tools, memory)
 
         reserve = len(ours.tokenizer_fn(before + after)) + 4 if before or after else 0
-        prompt, output = await asent(ours.session, send, reserve=reserve, **self._request(tools))
+        prompt, output = await asent(ours.session, send, reserve=reserve, **request)
         if used := input_tokens(output.raw):
             await ours.session.arecord_usage(prompt, used)
         if output.tool_calls or output.retry_messages:
@@ -106,22 +121,51 @@ class _Budgeted(BaseWorkflowAgent):
             messages.append(ChatMessage(direct[0].tool_output.content, role="assistant"))
         ours = _ours(memory)
         await ours.aput_messages(messages)
+        ours._run = await ctx.store.get("user_msg_str", default=None)
         # After a handoff the next agent may be a built-in one, which sends what the memory gives.
         handed_over = bool(await ctx.store.get("next_agent", default=None))
         ours._superseded, ours._between_rounds = not handed_over, not handed_over and not direct
 
-    async def _get_llm_response(
-        self, ctx: Context, llm_input: list[ChatMessage], llm: LLM | None = None
-    ) -> ChatResponse:
-        """The call that ends a run early comes with a second system message. Make them one."""
-        memory, respond = _ours(await ctx.store.get("memory")), super()._get_llm_response
-        system = "\n\n".join(m.content or "" for m in llm_input if m.role == "system")
+    async def finalize(self, ctx: Context, output: AgentOutput, memory: BaseMemory) -> AgentOutput:
+        output = await super().finalize(ctx, output, memory)  # type: ignore[safe-super]
+        if self.output_cls and not output.tool_calls:
+            ours = _ours(memory)
+            room = twin(output_reserve)(ours.session, self.system_prompt, self.output_cls)
+            ours._next_reserve = await room
+        return output
+
+    async def _last_step(self, ctx: AgentContext, memory: CtxModeMemory, most: int) -> AgentOutput:
+        """The answer of a run that is out of iterations.
+
+        A workflow would discard this step and make a call of its own, unmeasured and with a second
+        system message. So the step is that call, and is not counted.
+        """
+        closing = DEFAULT_EARLY_STOPPING_PROMPT.format(max_iterations=most)
+        system = await twin(_instructions)(memory, self.system_prompt)
 
         async def send(prompt: Prompt) -> ChatResponse:
             memory._sent_instead(prompt)
-            return await respond(ctx, for_model(llm or self.llm, prompt_messages(prompt)), llm)
+            messages = for_model(self.llm, prompt_messages(prompt))
+            return await self._get_llm_response(cast(Context, ctx), messages)
 
-        return (await asent(memory.session, send, system=system))[1]
+        _, reply = await asent(memory.session, send, system=f"{system}\n\n{closing}".lstrip())
+        await memory.aput(reply.message)
+        await ctx.store.set("num_iterations", most - 2)
+        return AgentOutput(response=reply.message, raw=reply.raw, current_agent_name=self.name)
+
+
+async def _exhausted(ctx: AgentContext) -> int:
+    """The limit on iterations, if this one reaches it and an answer is wanted all the same."""
+    if await ctx.store.get("early_stopping_method", default=None) != "generate":
+        return 0
+    most: int = await ctx.store.get("max_iterations")
+    return most if await ctx.store.get("num_iterations", default=0) + 1 >= most else 0
+
+
+def _instructions(memory: CtxModeMemory, own: str | None) -> str:
+    """The agent's system prompt, then that of a history that it was given."""
+    own, given = own or "", system_prompt(memory.session)
+    return own if given in own else "\n\n".join(filter(None, [own, given]))
 
 
 def _ours(memory: BaseMemory) -> CtxModeMemory:
@@ -194,11 +238,9 @@ class CtxModeCodeActAgent(_Budgeted, CodeActAgent):
 
     def _request(self, tools: Sequence[BaseTool]) -> dict[str, Any]:
         described = self._get_tool_descriptions(tools)
-        return {
-            "system": self.code_act_system_prompt.format(tool_descriptions=described),
-            "tools": definitions([tool for tool in tools if tool.metadata.name == _HANDOFF]),
-            "layout": "user",
-        }
+        header = self.code_act_system_prompt.format(tool_descriptions=described)
+        handoff = definitions([tool for tool in tools if tool.metadata.name == _HANDOFF])
+        return {"system": header, "tools": handoff, "layout": "user"}
 
     async def _round(self, ctx: AgentContext, output: AgentOutput) -> list[GivenMessage]:
         calls = {call.tool_id: call.tool_name for call in output.tool_calls}

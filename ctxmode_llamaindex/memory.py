@@ -9,6 +9,7 @@ A host tells a memory little about the prompt it is building, so `get` goes by h
 
 import uuid
 from collections.abc import Callable, Iterable, Sequence, Sized
+from functools import partial
 from typing import Any, Self
 from weakref import WeakValueDictionary
 
@@ -19,7 +20,15 @@ from llama_index.core.workflow import Context
 from pydantic import PrivateAttr
 
 from ctxmode import InputError, Policy, Prompt, Session, Store
-from ctxmode.bridge import awaits_reply, current_limit, preview, reference_room, set_aside, twin
+from ctxmode.bridge import (
+    awaits_reply,
+    current_limit,
+    last_said,
+    preview,
+    reference_room,
+    set_aside,
+    twin,
+)
 from ctxmode.messages import check_name, checked, digest, role_of, text_of
 from ctxmode.session.events import OnEvent
 from ctxmode.session.models import NER
@@ -29,7 +38,7 @@ from ctxmode_llamaindex.messages import GivenMessage, to_dict
 from ctxmode_llamaindex.models import limited, policy_for
 from ctxmode_llamaindex.saving import Binding
 from ctxmode_llamaindex.spoken import as_calls
-from ctxmode_llamaindex.views import View, from_dicts, to_dicts
+from ctxmode_llamaindex.views import View, for_any_client, from_dicts, to_dicts
 
 _INSTRUCTIONS = 400
 """Room for an engine's template and a short system prompt."""
@@ -55,6 +64,10 @@ class CtxModeMemory(BaseMemory):
     """The last view was not sent, because one of our agents or `CtxModeLLM` built the prompt."""
     _between_rounds: bool = PrivateAttr(default=False)
     """The next view is for one of our agents, which will not read it."""
+    _next_reserve: int | None = PrivateAttr(default=None)
+    """What the call that the next view is for will add, as one of our agents has measured it."""
+    _tried: bool = PrivateAttr(default=False)
+    """A prompt was made for the log's last message, and nothing has come of it yet."""
 
     def __init__(
         self,
@@ -76,7 +89,7 @@ class CtxModeMemory(BaseMemory):
             raise InputError(f"reserve must be a number of tokens; got {reserve!r:.40}.")
         name = uuid.uuid4().hex if session_id is None else check_name("session id", session_id)
         models = {"llm": llm, "embedder": embedder, "ner": ner, "on_event": on_event}
-        policy = limited(policy or policy_for(llm), token_limit, tokenizer_fn)
+        policy = limited(policy_for(llm, policy), token_limit, tokenizer_fn)
         options = {"policy": policy, "store": store, "user": user, **models}
         self._binding, self._reserve = Binding(name, options), reserve
         _ = self.session  # Refuses a wrong option now, not in the first turn.
@@ -144,22 +157,24 @@ class CtxModeMemory(BaseMemory):
             return list(self._view.messages)
         session, waiting = self.session, awaits_reply(self.session)
         request = self._request(input, initial_token_count, waiting)
-        for_model = waiting or input is not None
+        for_model, self._tried = waiting or input is not None, waiting
         if for_model and not self._superseded:
-            prompt = session.assemble(**request)
+            prompt = for_any_client(session, session.assemble, request)
         else:
-            prompt = preview(session, compact=not self._superseded, **request)
+            glance = partial(preview, session, compact=not self._superseded)
+            prompt = for_any_client(session, glance, request)
         if for_model:
             self._last_prompt, self._superseded = prompt, False
         if waiting and input is None and initial_token_count is None:
             asked = [source for source in prompt.sources if source and source["role"] == "user"]
             self._run = text_of(asked[-1]) if asked else ""
-        self._view = view = View.of(session, request, prompt)
+        self._view = view = View.of(session, request, prompt, any_client=True)
         return list(view.messages)
 
     def _request(self, question: str | None, prefix: int | None, waiting: bool) -> dict[str, Any]:
+        measured, self._next_reserve = self._next_reserve, None
         if not waiting or question not in (None, self._run):
-            reserve = max(self._unseen(), prefix or 0)
+            reserve = max(measured or self._unseen(), prefix or 0)
             return {"question": question, "layout": "history", "reserve": reserve}
         if prefix is None:
             return {"layout": "user", "reserve": self._unseen()}
@@ -189,12 +204,21 @@ class CtxModeMemory(BaseMemory):
         return from_dicts(self.session.messages())
 
     def put(self, message: GivenMessage) -> None:
-        self.put_messages([message])
+        """Append it, unless it is a second try at a question whose model call failed."""
+        if self._tried and self._is_last_question(message):
+            self._tried, self._run = False, None
+        else:
+            self.put_messages([message])
+
+    def _is_last_question(self, message: GivenMessage) -> bool:
+        stored = to_dict(message)
+        return stored.get("role") == "user" and stored == last_said(self.session)
 
     def put_messages(self, messages: Sequence[GivenMessage]) -> None:
         """Append all of them, or none."""
         stored = [to_dict(message) for message in self._as_logged(messages)]
         self.session.add(stored)
+        self._tried = False
         self._binding.revision += 1
         if any(message.get("role") == "user" for message in stored):
             self._run = None
@@ -203,7 +227,7 @@ class CtxModeMemory(BaseMemory):
         """Make the log end as this list does. What differs is set aside, not deleted."""
         if not messages:
             return self.reset()
-        self._run = None
+        self._run, self._tried = None, False
         self._binding.revision += 1
         return self._binding.pool.reconcile(self.session, self._as_logged(messages))
 

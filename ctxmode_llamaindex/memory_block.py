@@ -9,8 +9,8 @@ from pydantic import PrivateAttr
 from ctxmode import InputError, Policy, Session
 from ctxmode.bridge import SessionPool, twin
 from ctxmode_llamaindex.messages import GivenMessage
-from ctxmode_llamaindex.models import limited
-from ctxmode_llamaindex.views import View, pool_of, to_dicts
+from ctxmode_llamaindex.models import limited, policy_for
+from ctxmode_llamaindex.views import View, for_any_client, pool_of, to_dicts
 
 _DEFAULT_TOKENS = 2000
 
@@ -41,7 +41,7 @@ class CtxModeMemoryBlock(BaseMemoryBlock[list[ChatMessage]]):
         super().__init__(name=name, **own)
         if token_limit is None and policy is None:
             token_limit = _DEFAULT_TOKENS
-        self._pool = pool_of(policy=limited(policy or Policy(), token_limit), **options)
+        self._pool = pool_of(policy=limited(policy_for(None, policy), token_limit), **options)
         self._session_id, self._user = session_id, user
 
     def session(self, session_id: str | None = None) -> Session:
@@ -76,5 +76,6 @@ def _past(session: Session, question: str | None) -> list[ChatMessage]:
     """As turns, because text would become a second system message beside the engine's."""
     # The question is counted although the host sends it, so a long one only guides by its start.
     start = question and question[: session.policy.budget // 8]
-    request: dict[str, Any] = {"question": start, "layout": "history"}
-    return View.of(session, request, session.assemble(**request)).messages
+    request: dict[str, Any] = {"question": start, "layout": "history", "reserve": 0}
+    prompt = for_any_client(session, session.assemble, request)
+    return View.of(session, request, prompt, any_client=True).messages

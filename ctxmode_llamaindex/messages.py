@@ -60,10 +60,13 @@ def from_dict(message: Message) -> ChatMessage:
     return native
 
 
-def sendable_message(message: Message, source: Message | None) -> ChatMessage:
+def sendable_message(
+    message: Message, source: Message | None, *, parse: bool = False
+) -> ChatMessage:
     """A prompt's message. While it says what its source does, it keeps the provider's signatures.
 
-    Nothing else of the source goes with it, since only what was counted may be sent.
+    Nothing else of the source goes with it, since only what was counted may be sent. With
+    `parse`, the arguments of its calls are dicts, however they were spelled.
     """
     own = (source or {}).get(OWN) or {}
     layout = own.get("blocks", [])
@@ -83,7 +86,7 @@ def sendable_message(message: Message, source: Message | None) -> ChatMessage:
             # longer than what was counted.
             parsed = json.loads(block.tool_kwargs)
             came_parsed = any("tool_kwargs" in details for _, details in layout)
-            if came_parsed or json.dumps(parsed) == block.tool_kwargs:
+            if parse or came_parsed or json.dumps(parsed) == block.tool_kwargs:
                 block.tool_kwargs = parsed
     return native
 

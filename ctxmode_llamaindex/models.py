@@ -47,19 +47,21 @@ def core_models(llm: Any, embedder: Any) -> dict[str, Any]:
     }
 
 
-def policy_for(llm: Any) -> Policy:
-    """The default policy, with the window and the reply length that the model states."""
-    if not isinstance(llm, BaseLLM) or llm.metadata.context_window <= 0:
-        return Policy()
-    policy, reply = Policy(window=llm.metadata.context_window), llm.metadata.num_output
-    longer = policy.output_reserve < reply < policy.window
+def policy_for(llm: Any, policy: Policy | None = None) -> Policy:
+    """The policy, with the model's window and reply length unless it gives them itself."""
+    if not isinstance(policy, Policy | None):
+        raise PolicyError(f"policy must be a Policy; got {type(policy).__name__}.")
+    policy = policy or Policy()
+    given = policy.model_fields_set
+    if "window" in given or not isinstance(llm, BaseLLM) or llm.metadata.context_window <= 0:
+        return policy
+    policy, reply = policy.replace(window=llm.metadata.context_window), llm.metadata.num_output
+    longer = "output_reserve" not in given and policy.output_reserve < reply < policy.window
     return policy.replace(output_reserve=reply) if longer else policy
 
 
 def limited(policy: Policy, token_limit: int | None, tokenizer: object = None) -> Policy:
     """The policy with the built-in memories' two settings."""
-    if not isinstance(policy, Policy):
-        raise PolicyError(f"policy must be a Policy; got {type(policy).__name__}.")
     if token_limit is not None:
         if not isinstance(token_limit, int) or token_limit < 1:
             raise InputError(f"token_limit must be a number above 0; got {token_limit!r:.40}.")

@@ -14,7 +14,7 @@ from ctxmode_llamaindex.messages import GivenMessage
 from ctxmode_llamaindex.models import definitions, policy_for
 from ctxmode_llamaindex.retrieval import reference_of
 from ctxmode_llamaindex.spoken import as_calls
-from ctxmode_llamaindex.views import pool_of, prompt_messages
+from ctxmode_llamaindex.views import for_any_client, pool_of, prompt_messages
 
 
 class CtxModeTrimmer:
@@ -33,7 +33,7 @@ class CtxModeTrimmer:
         **options: Any,
     ) -> None:
         self._session_id, self._user = session_id, user
-        self._pool = pool_of(policy=policy or policy_for(options.get("llm")), **options)
+        self._pool = pool_of(policy=policy_for(options.get("llm"), policy), **options)
         self.last_prompt: Prompt | None = None
         """The latest prompt of any caller, with its report."""
 
@@ -66,14 +66,16 @@ class CtxModeTrimmer:
             complete = awaits_reply(session)
             if reserve is None:
                 reserve = 0 if complete else session.policy.budget // 4
-            prompt = self.last_prompt = session.assemble(
-                tools=definitions(tools),
-                references=documents,
-                reserve=reserve,
-                layout="system" if complete else "history",
-            )
+            request = {
+                "tools": definitions(tools),
+                "references": documents,
+                "reserve": reserve,
+                "layout": "system" if complete else "history",
+            }
+            prompt = self.last_prompt = for_any_client(session, session.assemble, request)
             system = "" if complete else system_prompt(session)
-        return [*([ChatMessage(system, role="system")] if system else []), *prompt_messages(prompt)]
+        trimmed = prompt_messages(prompt, any_client=True)
+        return [ChatMessage(system, role="system"), *trimmed] if system else trimmed
 
     def record(
         self,

@@ -1,16 +1,18 @@
 """Prompts and transcripts as lists of LlamaIndex's messages."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 from llama_index.core.base.llms.types import ChatMessage, TextBlock
 
 from ctxmode import Prompt, Session
-from ctxmode.bridge import Dialect, SessionPool, system_prompt
+from ctxmode.bridge import Dialect, SessionPool, current_limit, system_prompt
 from ctxmode.languages import detect, load
-from ctxmode.messages import Message, checked
-from ctxmode_llamaindex.messages import GivenMessage, key_of, sendable_message, to_dict
+from ctxmode.messages import Message, calls_of, checked
+from ctxmode.tokens import counter_for
+from ctxmode_llamaindex.messages import OWN, GivenMessage, key_of, sendable_message, to_dict
 from ctxmode_llamaindex.models import core_models
 from ctxmode_llamaindex.spoken import as_calls, as_spoken, as_transcript
 
@@ -33,11 +35,48 @@ class Verbatim(ChatMessage):
         return isinstance(other, ChatMessage) and dict(self) == dict(other)
 
 
-def prompt_messages(prompt: Prompt) -> list[ChatMessage]:
-    """New objects every time, because agents change the messages that they get."""
+def _is_foreign(source: Message | None) -> bool:
+    """A call that no LlamaIndex client made does not tell which form the host's client takes."""
+    return OWN not in (source or {})
+
+
+def _respelled(call: dict[str, Any]) -> dict[str, Any]:
+    arguments = json.dumps(json.loads(call["function"]["arguments"]))
+    return call | {"function": call["function"] | {"arguments": arguments}}
+
+
+def for_any_client(
+    session: Session, assemble: Callable[..., Prompt], request: dict[str, Any]
+) -> Prompt:
+    """A prompt that still fits with the arguments of foreign calls as dicts.
+
+    Every client takes a dict, and Anthropic's nothing else; but OpenAI's spells it out at length.
+    """
+    count, reserve = counter_for(session.policy).message, request["reserve"]
+    allowed = 0
+    while True:
+        prompt = assemble(**request | {"reserve": reserve + allowed})
+        extra = sum(
+            count(message | {"tool_calls": [*map(_respelled, calls)]}) - count(message)
+            for message, source in zip(prompt.messages, prompt.sources, strict=True)
+            if (calls := calls_of(message)) and _is_foreign(source)
+        )
+        if extra <= allowed or prompt.tokens + reserve + extra <= current_limit(session):
+            return prompt
+        # In steps: a smaller prompt has fewer calls, and the whole surplus may exceed the budget.
+        allowed = min(extra, allowed + max(prompt.tokens // 4, 1))
+
+
+def prompt_messages(prompt: Prompt, *, any_client: bool = False) -> list[ChatMessage]:
+    """New objects every time, because agents change the messages that they get.
+
+    `any_client` is for a prompt from `for_any_client`.
+    """
     heard = as_spoken(prompt.messages, prompt.sources)
     return [
-        sendable_message(message, None if spoken else source)
+        sendable_message(
+            message, None if spoken else source, parse=any_client and _is_foreign(source)
+        )
         for (message, spoken), source in zip(heard, prompt.sources, strict=True)
     ]
 
@@ -75,8 +114,10 @@ class View:
     """For each message, the one in the log that it was made from."""
 
     @classmethod
-    def of(cls, session: Session, request: dict[str, Any], prompt: Prompt) -> Self:
-        messages, sources = prompt_messages(prompt), list(prompt.sources)
+    def of(
+        cls, session: Session, request: dict[str, Any], prompt: Prompt, *, any_client: bool = False
+    ) -> Self:
+        messages, sources = prompt_messages(prompt, any_client=any_client), list(prompt.sources)
         layout, system = request["layout"], ""
         if layout == "history":
             system = system_prompt(session)

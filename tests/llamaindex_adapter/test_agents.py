@@ -3,9 +3,11 @@ import json
 
 import pytest
 from llama_index.core.agent.workflow import AgentWorkflow, CodeActAgent, FunctionAgent, ReActAgent
+from llama_index.core.llms import ChatMessage
 from llama_index.core.memory import Memory
 from llama_index.core.tools import FunctionTool
 from llama_index.core.workflow import Context
+from pydantic import BaseModel
 
 from ctxmode import InputError, Store
 from ctxmode_llamaindex import (
@@ -156,14 +158,59 @@ async def test_the_state_is_shown_through_the_run_and_not_stored(server, kind):
     assert "14C" not in repr(memory.session.messages())
 
 
-@pytest.mark.parametrize("last", [FETCH, "Too late."])
-async def test_a_run_that_is_stopped_early_stays_valid(server, last):
-    script(server, FETCH, last, "So far, so good.", "Again.")
-    runner = agent(CtxModeFunctionAgent, server, early_stopping_method="generate")
-    ctx = Context(runner)
-    assert str(await runner.run("Read.", ctx=ctx, max_iterations=2)) == "So far, so good."
-    assert str(await runner.run("Thanks.", ctx=ctx)) == "Again."
+@pytest.mark.parametrize("kind", OURS)
+@pytest.mark.parametrize("alone", [True, False])
+async def test_a_run_that_is_stopped_early_stays_valid(server, kind, alone):
+    script(server, WORDING[kind](FETCH), "So far, so good.", WORDING[kind](Reply("Again.")))
+    runner = agent(kind, server) if alone else AgentWorkflow([agent(kind, server)])
+    memory = memory_of(chat_history=long_talk())
+    limits = {"max_iterations": 2, "early_stopping_method": "generate"}
+    assert str(await runner.run("Read.", memory=memory, **limits)) == "So far, so good."
+    closing = server.requests[1]
+    assert all(said in closing.text for said in ("iterations (2)", "Read.", PLANTED, RULE))
+    assert closing.tokens <= BUDGET
+    roles = [message["role"] for message in memory.session.messages()[len(long_talk()) :]]
+    assert roles == ["user", "assistant", "tool", "assistant"]
+    assert str(await runner.run("Thanks.", memory=memory, **limits)) == "Again."
     assert not server.refused
+
+
+class Choice(BaseModel):
+    """The city that was chosen."""
+
+    city: str
+
+
+@pytest.mark.parametrize(
+    ("system", "answer"), [(LONG * 2, "Oslo."), ("Be brief.", LONG * 4)], ids=["system", "answer"]
+)
+async def test_the_call_for_structured_output_fits_and_has_the_answer(server, system, answer):
+    script(server, answer, ("Choice", {"city": "Oslo"}))
+    runner = CtxModeFunctionAgent(llm=server.openai_like(), system_prompt=system, output_cls=Choice)
+    result = await runner.run("Which city?", memory=memory_of(chat_history=long_talk()))
+    assert result.structured_response == {"city": "Oslo"}
+    assert all(said in server.requests[1].text for said in (RULE, "Which city?", answer))
+    assert server.requests[1].tokens <= BUDGET
+
+
+@pytest.mark.parametrize("kind", OURS)
+async def test_a_system_message_in_the_history_joins_the_agents_own(server, kind):
+    say(server, kind, Reply("Done."))
+    history = [ChatMessage("Sign as Bob.", role="system"), *long_talk()]
+    await agent(kind, server).run("Well?", chat_history=history, memory=memory_of())
+    (request,) = server.accepted
+    assert request.text.count("Sign as Bob.") == request.text.count("travel agent") == 1
+    assert request.tokens <= BUDGET
+
+
+async def test_a_context_is_not_lent_to_another_conversation(server):
+    runner, ana = agent(CtxModeFunctionAgent, server), memory_of("ana")
+    ctx = Context(runner)
+    for question in ("My locker opens with 7719.", "Thanks."):
+        await runner.run(question, ctx=ctx, memory=ana)
+    with pytest.raises(InputError, match="another conversation"):
+        await runner.run("What opens the locker?", ctx=ctx, memory=memory_of("bo"))
+    assert len(server.requests) == 2
 
 
 async def test_the_direct_mode_sends_all_that_fits(server):

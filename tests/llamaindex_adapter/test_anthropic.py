@@ -43,9 +43,10 @@ async def test_signed_thinking_goes_back_until_the_prompt_before_it_changes(serv
     assert not server.refused
 
 
-@pytest.mark.parametrize(("kind", "page"), [(FunctionAgent, "one"), (CtxModeFunctionAgent, "一")])
+@pytest.mark.parametrize("kind", [FunctionAgent, CtxModeFunctionAgent])
+@pytest.mark.parametrize("page", ["one", "一"])
 async def test_another_providers_tool_round_is_sent_in_anthropics_form(server, kind, page):
-    function = {"name": "fetch", "arguments": json.dumps({"page": page}, ensure_ascii=False)}
+    function = {"name": "fetch", "arguments": f'{{"page":"{page}"}}'}
     history = [
         {"role": "user", "content": "Read."},
         {"role": "assistant", "tool_calls": [{"id": "c1", "function": function}]},

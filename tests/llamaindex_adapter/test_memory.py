@@ -5,11 +5,12 @@ from itertools import pairwise
 import pytest
 from langchain.agents import create_agent
 from llama_index.core import MockEmbedding
+from llama_index.core.agent.workflow import FunctionAgent
 from llama_index.core.chat_engine import SimpleChatEngine
 from llama_index.core.llms import ChatMessage, MockLLM
 from llama_index.core.storage.chat_store import SimpleChatStore
 
-from ctxmode import BudgetError, InputError, Store
+from ctxmode import BudgetError, InputError, Policy, Store
 from ctxmode_langchain import CtxModeMiddleware
 from ctxmode_llamaindex import CtxModeMemory
 from tests.llamaindex_adapter.talk import (
@@ -241,3 +242,23 @@ def test_a_missing_extra_names_the_install_command():
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "MissingExtraError" in result.stderr
     assert 'pip install "ctxmode[llamaindex]"' in result.stderr
+
+
+def test_a_policy_without_a_window_takes_the_models(server):
+    llm = server.openai_like(context_window=2000)
+    policy = memory_of(policy=Policy(mode="window"), llm=llm).session.policy
+    assert (policy.mode, policy.window) == ("window", 2000)
+    assert memory_of(policy=Policy(window=3000), llm=llm).session.policy.window == 3000
+
+
+async def test_a_clients_own_calls_go_back_as_it_spelled_them(server):
+    def fetch(page: str) -> str:
+        return page
+
+    for streaming in (False, True):
+        script(server, ("fetch", {"page": "一"}), "Done.", "Again.")
+        agent = FunctionAgent(llm=server.openai_like(), tools=[fetch], streaming=streaming)
+        memory = memory_of()
+        for question in ("Read.", "Thanks."):
+            await agent.run(question, memory=memory)
+        assert "一" in server.requests[-1].messages[1]["tool_calls"][0]["function"]["arguments"]

@@ -57,3 +57,16 @@ def test_what_is_not_a_list_or_not_stored_is_refused():
         CtxModeTrimmer()("Hello")
     with pytest.raises(InputError, match="session_id"):
         CtxModeTrimmer().record(turns("Hello"))
+
+
+def test_arguments_that_the_client_spells_in_escapes_still_fit(server):
+    history = [{"role": "user", "content": "读下去。"}]
+    for number in range(12):
+        function = {"name": "fetch", "arguments": f'{{"page":"{"我们的中国" * 12}"}}'}
+        history += [
+            {"role": "assistant", "tool_calls": [{"id": f"c{number}", "function": function}]},
+            {"role": "tool", "tool_call_id": f"c{number}", "content": "好。"},
+        ]
+    server.openai_like().chat(CtxModeTrimmer(policy=POLICY)(history))
+    assert server.accepted[0].messages[-1]["tool_call_id"] == "c11"
+    assert server.accepted[0].tokens <= BUDGET

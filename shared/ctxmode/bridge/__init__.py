@@ -4,6 +4,7 @@ from ctxmode.bridge.documents import chosen_references, reference_room
 from ctxmode.bridge.hosting import (
     awaits_reply,
     current_limit,
+    last_said,
     location_of,
     preview,
     set_aside,
@@ -23,6 +24,7 @@ __all__ = [
     "awaits_reply",
     "chosen_references",
     "current_limit",
+    "last_said",
     "location_of",
     "preview",
     "reference_room",

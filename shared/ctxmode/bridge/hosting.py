@@ -7,19 +7,24 @@ from sqlalchemy import URL
 
 from ctxmode.assembly.material import Request
 from ctxmode.assembly.report import Prompt
-from ctxmode.messages import calls_of
+from ctxmode.messages import Message, calls_of, role_of
 from ctxmode.session import Session, prompting, writing
 from ctxmode.session.calibration import limit_of
 from ctxmode.session.scene import logged_system
 from ctxmode.store import Store, log
 
 
-def awaits_reply(session: Session) -> bool:
-    """Whether the current task ends on a question, a tool call or a tool result."""
+def last_said(session: Session) -> Message | None:
+    """The current task's last message, other than a system message."""
     with session._desk.reading() as (db, head):
         entries = log.backward(db, head.id, 0, head.length, log.STORED_COUNTS, head.state.task)
-        last = next((entry for entry in entries if entry.role != "system"), None)
-    return last is not None and (last.role != "assistant" or bool(calls_of(last.message)))
+        return next((entry.message for entry in entries if entry.role != "system"), None)
+
+
+def awaits_reply(session: Session) -> bool:
+    """Whether the current task ends on a question, a tool call or a tool result."""
+    last = last_said(session)
+    return last is not None and (role_of(last) != "assistant" or bool(calls_of(last)))
 
 
 def system_prompt(session: Session) -> str:
