@@ -57,6 +57,7 @@ class Grammar:
         # Those in favour come first, so that most sentences need no test of those against.
         self.feature_weights = sorted(self.scale["features"].items(), key=lambda item: -item[1])
         self._rewrites = [(re.compile(self._expand(a)), b) for a, b in self.data["rewrites"]]
+        self._patterns = self.data["features"] | load(language, "rule-reach")["features"]
         self._features: dict[str, re.Pattern[str]] = {}
 
     def _expand(self, pattern: str) -> str:
@@ -73,7 +74,7 @@ class Grammar:
 
     def feature(self, name: str) -> re.Pattern[str]:
         if (pattern := self._features.get(name)) is None:
-            pattern = self._features[name] = self.compile(*self.data["features"][name])
+            pattern = self._features[name] = self.compile(*self._patterns[name])
         return pattern
 
     def normal(self, sentence: str) -> str:
