@@ -8,7 +8,7 @@ from langchain_core.messages import BaseMessage, SystemMessage
 from langchain_core.runnables import ensure_config
 
 from ctxmode import Session
-from ctxmode.bridge import system_prompt, twin
+from ctxmode.bridge import check_reserve, system_prompt, twin
 from ctxmode_langchain.messages import from_dict, listed, to_dicts
 from ctxmode_langchain.models import Options, core_options
 from ctxmode_langchain.prompts import messages_of
@@ -29,6 +29,7 @@ class CtxModeChatMessageHistory(BaseChatMessageHistory, Viewed):
         reserve: int | None = None,
         **options: Unpack[Options],
     ) -> None:
+        check_reserve(reserve)
         self.session = Session(session_id, **core_options(options))
         self._reserve = reserve
         self._handed: list[BaseMessage] | None = None

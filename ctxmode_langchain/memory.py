@@ -8,7 +8,7 @@ from langchain_classic.memory.utils import get_prompt_input_key
 from langchain_core.messages import BaseMessage, SystemMessage, get_buffer_string
 
 from ctxmode import InputError, Session
-from ctxmode.bridge import current_limit, reference_room, system_prompt, twin
+from ctxmode.bridge import check_reserve, current_limit, reference_room, system_prompt, twin
 from ctxmode_langchain.history import CtxModeChatMessageHistory
 from ctxmode_langchain.models import Options
 from ctxmode_langchain.prompts import messages_of
@@ -33,6 +33,7 @@ class CtxModeMemory(BaseChatMemory):
         self,
         session_id: str | None = None,
         *,
+        chat_memory: CtxModeChatMessageHistory | None = None,
         memory_key: str = "history",
         input_key: str | None = None,
         output_key: str | None = None,
@@ -42,8 +43,18 @@ class CtxModeMemory(BaseChatMemory):
         reserve: int | None = None,
         **options: Unpack[Options],
     ) -> None:
+        check_reserve(reserve)
+        if chat_memory is None:
+            chat_memory = CtxModeChatMessageHistory(session_id, **options)
+        elif not isinstance(chat_memory, CtxModeChatMessageHistory):
+            raise InputError(
+                "chat_memory must be a CtxModeChatMessageHistory. To bring in another kind, leave "
+                "it out and call import_history(memory.session, history)."
+            )
+        elif session_id is not None or options:
+            raise InputError("Give the session id and its options to chat_memory, not to both.")
         super().__init__(
-            chat_memory=CtxModeChatMessageHistory(session_id, **options),
+            chat_memory=chat_memory,
             input_key=input_key,
             output_key=output_key,
             return_messages=return_messages,
@@ -56,6 +67,19 @@ class CtxModeMemory(BaseChatMemory):
     @property
     def session(self) -> Session:
         return self.chat_memory.session
+
+    @property
+    def buffer(self) -> str | list[BaseMessage]:
+        """The whole transcript, in the form that `return_messages` asks for."""
+        return self.buffer_as_messages if self.return_messages else self.buffer_as_str
+
+    @property
+    def buffer_as_messages(self) -> list[BaseMessage]:
+        return self.chat_memory.messages
+
+    @property
+    def buffer_as_str(self) -> str:
+        return self._written(self.buffer_as_messages)
 
     @property
     def memory_variables(self) -> list[str]:

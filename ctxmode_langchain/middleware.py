@@ -12,7 +12,7 @@ from langchain_core.runnables import ensure_config
 from langgraph.types import Command
 
 from ctxmode import Prompt, Session
-from ctxmode.bridge import Lease, asent, sent, twin
+from ctxmode.bridge import Lease, asent, check_reserve, sent, twin
 from ctxmode_langchain.callers import Caller, Callers, SessionId, enclosing_nodes
 from ctxmode_langchain.messages import to_dict
 from ctxmode_langchain.models import Options, definitions, is_anthropic, policy_for
@@ -62,6 +62,7 @@ class CtxModeMiddleware(AgentMiddleware[Any, Any, Any]):
         cache_breakpoints: bool = True,
         **options: Unpack[Options],
     ) -> None:
+        check_reserve(reserve)
         self._callers = Callers(session_id, options)
         self._reserve = reserve
         self._cache_breakpoints = cache_breakpoints

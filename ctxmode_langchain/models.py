@@ -1,15 +1,16 @@
 """LangChain's models and tools, in the terms that the core takes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from langchain_core.embeddings import Embeddings
 from langchain_core.messages import BaseMessage
-from langchain_core.runnables import Runnable
+from langchain_core.runnables import Runnable, RunnableParallel, RunnableSequence
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from ctxmode import Policy, Store
+from ctxmode.bridge import check_keywords
 from ctxmode.messages import Message
 from ctxmode.session.events import OnEvent
 from ctxmode.session.models import LLM, NER, Embedder
@@ -58,6 +59,7 @@ class _Vectors:
 
 
 def core_options(options: Options) -> dict[str, Any]:
+    check_keywords(options)
     plain: dict[str, Any] = dict(options)
     if isinstance(llm := options.get("llm"), Runnable):
         plain["llm"] = _Writer(llm)
@@ -66,14 +68,31 @@ def core_options(options: Options) -> dict[str, Any]:
     return plain
 
 
+def _layers(model: Any) -> Iterator[Any]:
+    """Inwards through `bind_tools`, `with_structured_output`, `with_retry` and `with_fallbacks`."""
+    while model is not None:
+        yield model
+        if isinstance(model, RunnableSequence):
+            model = model.first
+        elif isinstance(model, RunnableParallel):
+            model = model.steps__.get("raw")
+        elif isinstance(model, Runnable):
+            model = vars(model).get("bound", vars(model).get("runnable"))
+        else:
+            return
+
+
 def _unwrapped(model: Any) -> Any:
-    """The chat model inside `bind_tools`, `with_retry` or `with_fallbacks`."""
-    while isinstance(model, Runnable):
-        inner = vars(model).get("bound", vars(model).get("runnable"))
-        if inner is None:
-            break
-        model = inner
-    return model
+    return [None, *_layers(model)][-1]
+
+
+def bound_to(model: object) -> tuple[list[Any], list[Any]]:
+    """The tools that are bound to a model, and the schema of its reply if it has one."""
+    settings: dict[str, Any] = {}
+    for layer in _layers(model):
+        settings = getattr(layer, "kwargs", {}) | settings
+    schema = settings.get("response_format") or settings.get("output_config", {}).get("format")
+    return list(settings.get("tools", ())), [schema] if schema else []
 
 
 def is_anthropic(model: object) -> bool:

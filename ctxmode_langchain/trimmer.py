@@ -6,13 +6,13 @@ from typing import Any, Unpack
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 
-from ctxmode import Prompt, Session
+from ctxmode import InputError, Prompt, Session
 from ctxmode.assembly.material import Layout
-from ctxmode.bridge import Lease, current_limit, twin
+from ctxmode.bridge import Lease, check_reserve, current_limit, twin
 from ctxmode.messages import Message
 from ctxmode_langchain.callers import Caller, Callers, SessionId, enclosing_nodes
 from ctxmode_langchain.messages import Messages, listed, to_dict
-from ctxmode_langchain.models import Options, definitions, is_anthropic, policy_for
+from ctxmode_langchain.models import Options, bound_to, definitions, is_anthropic, policy_for
 from ctxmode_langchain.prompts import (
     is_system,
     messages_of,
@@ -45,12 +45,16 @@ class CtxModeTrimmer(Runnable[Messages, list[BaseMessage]]):
         cache_breakpoints: bool = True,
         **options: Unpack[Options],
     ) -> None:
+        check_reserve(reserve)
+        if not isinstance(model, Runnable | None):
+            raise InputError(f"model must be a chat model; got {type(model).__name__}.")
         self._callers = Callers(session_id, options)
         self._remembers = any(
             given is not None for given in (session_id, options.get("store"), options.get("user"))
         )
         self._policy = policy_for(self._callers.pool.policy, model)
-        self._tools = definitions(tools or getattr(model, "kwargs", {}).get("tools", ()))
+        bound, schemas = bound_to(model)
+        self._tools = definitions([*(tools or bound), *schemas])
         self._reserve = reserve
         self._marks_cache = cache_breakpoints and is_anthropic(model)
 

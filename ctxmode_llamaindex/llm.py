@@ -19,7 +19,7 @@ from llama_index.core.base.llms.types import (
 from llama_index.core.llms import LLM
 from pydantic import PrivateAttr
 
-from ctxmode import Prompt
+from ctxmode import InputError, Prompt
 from ctxmode.bridge import asent, sent, twin
 from ctxmode.tokens import counter_for
 from ctxmode_llamaindex.anthropic import for_model
@@ -83,6 +83,9 @@ class CtxModeLLM(LLM):
     _memory: CtxModeMemory = PrivateAttr()
 
     def __init__(self, llm: LLM, memory: CtxModeMemory) -> None:
+        if not isinstance(llm, LLM) or not isinstance(memory, CtxModeMemory):
+            given = f"{type(llm).__name__} and {type(memory).__name__}"
+            raise InputError(f"CtxModeLLM takes a model, then a CtxModeMemory; got {given}.")
         super().__init__(**{name: getattr(llm, name) for name in _SHARED})
         self._llm, self._memory = llm, memory
 

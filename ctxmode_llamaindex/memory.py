@@ -10,6 +10,7 @@ A host tells a memory little about the prompt it is building, so `get` goes by h
 import uuid
 from collections.abc import Callable, Iterable, Sequence, Sized
 from functools import partial
+from inspect import signature
 from typing import Any, Self
 from weakref import WeakValueDictionary
 
@@ -22,6 +23,8 @@ from pydantic import PrivateAttr
 from ctxmode import InputError, Policy, Prompt, Session, Store
 from ctxmode.bridge import (
     awaits_reply,
+    check_keywords,
+    check_reserve,
     current_limit,
     last_said,
     preview,
@@ -85,8 +88,7 @@ class CtxModeMemory(BaseMemory):
         reserve: int | None = None,
     ) -> None:
         super().__init__()
-        if reserve is not None and (not isinstance(reserve, int) or reserve < 0):
-            raise InputError(f"reserve must be a number of tokens; got {reserve!r:.40}.")
+        check_reserve(reserve)
         name = uuid.uuid4().hex if session_id is None else check_name("session id", session_id)
         models = {"llm": llm, "embedder": embedder, "ner": ner, "on_event": on_event}
         policy = limited(policy_for(llm, policy), token_limit, tokenizer_fn)
@@ -113,6 +115,7 @@ class CtxModeMemory(BaseMemory):
                 "CtxModeMemory keeps messages in store= (a path or a database URL). To import a "
                 "chat store's, pass chat_history=chat_store.get_messages(key)."
             )
+        check_keywords(options.keys() - signature(cls.__init__).parameters.keys())
         memory = cls(chat_store_key if session_id is None else session_id, **options)
         if given := list(chat_history or ()):
             memory._import(given)

@@ -1,17 +1,19 @@
 """LlamaIndex's model objects as the callables that the core takes, and what their replies say."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from llama_index.core.base.embeddings.base import BaseEmbedding
 from llama_index.core.base.llms.base import BaseLLM
-from llama_index.core.tools import BaseTool
+from llama_index.core.tools import BaseTool, FunctionTool
 from pydantic import BaseModel
 
 from ctxmode import InputError, Policy, PolicyError
 from ctxmode.messages import Message
 from ctxmode_llamaindex.messages import sendable_message
+
+GivenTool = BaseTool | Callable[..., Any] | dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -70,12 +72,13 @@ def limited(policy: Policy, token_limit: int | None, tokenizer: object = None) -
     return policy if tokenizer is None else policy.replace(tokenizer=tokenizer)
 
 
-def definitions(tools: Iterable[BaseTool | dict[str, Any]]) -> list[dict[str, Any]]:
+def definitions(tools: Iterable[GivenTool]) -> list[dict[str, Any]]:
     """Tools as OpenAI's client sends them, which is the longest of the providers' forms."""
     return [tool if isinstance(tool, dict) else _definition(tool) for tool in tools]
 
 
-def _definition(tool: BaseTool) -> dict[str, Any]:
+def _definition(given: BaseTool | Callable[..., Any]) -> dict[str, Any]:
+    tool = given if isinstance(given, BaseTool) else FunctionTool.from_defaults(given)
     function = tool.metadata.to_openai_tool(skip_length_check=True)["function"]
     parameters = function["parameters"] | {"additionalProperties": False}
     return {"type": "function", "function": function | {"parameters": parameters, "strict": False}}

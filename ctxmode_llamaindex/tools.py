@@ -6,7 +6,7 @@ from typing import Any
 from llama_index.core.tools import FunctionTool
 from llama_index.core.workflow import Context
 
-from ctxmode import Session
+from ctxmode import InputError, Session
 from ctxmode.bridge import MemoryTools, tool_description
 from ctxmode_llamaindex.memory import CtxModeMemory
 
@@ -18,6 +18,8 @@ def memory_tools(session: Session | None = None) -> list[FunctionTool]:
     """
     if session is None:
         return [_tool(search_memory, "en"), _tool(expand_message, "en")]
+    if not isinstance(session, Session):
+        raise InputError("memory_tools takes a Session, such as memory.session, or nothing.")
     bound, language = MemoryTools(session), session.policy.language
     return [_tool(bound.search_memory, language), _tool(bound.expand_message, language)]
 

@@ -5,13 +5,12 @@ from typing import Any
 
 from llama_index.core.base.llms.types import ChatMessage
 from llama_index.core.schema import NodeWithScore
-from llama_index.core.tools import BaseTool
 
 from ctxmode import InputError, Policy, Prompt, Session
 from ctxmode.assembly.references import GivenReference
 from ctxmode.bridge import Lease, awaits_reply, system_prompt, twin
 from ctxmode_llamaindex.messages import GivenMessage
-from ctxmode_llamaindex.models import definitions, policy_for
+from ctxmode_llamaindex.models import GivenTool, definitions, policy_for
 from ctxmode_llamaindex.retrieval import reference_of
 from ctxmode_llamaindex.spoken import as_calls
 from ctxmode_llamaindex.views import for_any_client, pool_of, prompt_messages
@@ -50,7 +49,7 @@ class CtxModeTrimmer:
         *,
         session_id: str | None = None,
         user: str | None = None,
-        tools: Iterable[BaseTool | dict[str, Any]] = (),
+        tools: Iterable[GivenTool] = (),
         references: Iterable[NodeWithScore | GivenReference] = (),
         reserve: int | None = None,
     ) -> list[ChatMessage]:

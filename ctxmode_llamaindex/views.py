@@ -8,7 +8,7 @@ from typing import Any, Self
 from llama_index.core.base.llms.types import ChatMessage, TextBlock
 
 from ctxmode import Prompt, Session
-from ctxmode.bridge import Dialect, SessionPool, current_limit, system_prompt
+from ctxmode.bridge import Dialect, SessionPool, check_keywords, current_limit, system_prompt
 from ctxmode.languages import detect, load
 from ctxmode.messages import Message, calls_of, checked
 from ctxmode.tokens import counter_for
@@ -19,6 +19,7 @@ from ctxmode_llamaindex.spoken import as_calls, as_spoken, as_transcript
 
 def pool_of(llm: Any = None, embedder: Any = None, **options: Any) -> SessionPool[GivenMessage]:
     """Sessions that take LlamaIndex's messages and models."""
+    check_keywords(options)
     return SessionPool(Dialect(to_dict, key_of), **core_models(llm, embedder), **options)
 
 

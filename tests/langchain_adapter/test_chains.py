@@ -13,6 +13,7 @@ from ctxmode import InputError, Session, Store
 from ctxmode_langchain import (
     CtxModeChatMessageHistory,
     CtxModeMemory,
+    CtxModeMiddleware,
     CtxModeTrimmer,
     from_dicts,
     import_history,
@@ -163,3 +164,25 @@ def test_the_room_left_for_a_template_shrinks_with_a_learned_window():
     assert memory.session.record_overflow(memory.session.assemble("So?"), error)
     assert RULE in memory.load_memory_variables({"question": "So?"})["history"]
     assert RULE in memory.chat_memory.view()[0].text
+
+
+def test_a_memory_takes_a_history_and_lists_its_buffer():
+    memory = CtxModeMemory(chat_memory=filled())
+    assert RULE in memory.load_memory_variables({"input": "Well?"})["history"]
+    built_in = ConversationBufferMemory(chat_memory=InMemoryChatMessageHistory(messages=PAST))
+    assert memory.buffer == built_in.buffer
+    assert CtxModeMemory(chat_memory=filled(), return_messages=True).buffer == PAST
+    with pytest.raises(InputError, match="import_history"):
+        CtxModeMemory(chat_memory=built_in.chat_memory)
+    with pytest.raises(InputError, match="not to both"):
+        CtxModeMemory(chat_memory=filled(), policy=SMALL)
+
+
+@pytest.mark.parametrize(
+    "kind", [CtxModeMiddleware, CtxModeTrimmer, CtxModeMemory, CtxModeChatMessageHistory]
+)
+def test_a_wrong_keyword_is_named_at_once(kind):
+    with pytest.raises(InputError, match=r"'max_token_limit'.*Policy\(window="):
+        kind(max_token_limit=2000)
+    with pytest.raises(InputError, match="reserve must be a number"):
+        kind(reserve="500")

@@ -2,11 +2,13 @@ import pytest
 from langchain_core.messages import AIMessage, ChatMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import RunnableLambda
+from pydantic import BaseModel, Field
 
 from ctxmode import InputError
 from ctxmode_langchain import CtxModeTrimmer, to_dicts
 from tests.langchain_adapter.fakes import RULE, SMALL, Model, calling, chatter, text, thread
 from tests.support.prompts import assert_valid, independent_count
+from tests.support.server import ChatServer
 
 LONG = [HumanMessage(RULE), AIMessage("Fine."), *chatter(40)]
 
@@ -89,3 +91,25 @@ def test_a_wrapped_model_gives_its_window_and_its_tools():
 def test_what_is_no_list_of_messages_is_refused(given):
     with pytest.raises(InputError):
         CtxModeTrimmer().invoke(given)
+
+
+class Choice(BaseModel):
+    city: str = Field(description="Word. " * 100)
+
+
+@pytest.mark.parametrize("include_raw", [False, True])
+@pytest.mark.parametrize("method", ["function_calling", "json_schema"])
+@pytest.mark.parametrize("client", ["chat_openai", "chat_anthropic"])
+def test_a_structured_model_gives_its_window_and_its_schema(client, method, include_raw):
+    with ChatServer() as server:
+        model = getattr(server, client)(profile={"max_input_tokens": 2000}, max_tokens=100)
+    structured = model.with_structured_output(Choice, method=method, include_raw=include_raw)
+    trimmer = CtxModeTrimmer(model=structured)
+    trimmer([("user", "Hi.")])
+    assert trimmer.last_prompt().budget == 1600
+    assert 200 < trimmer.last_prompt().report.sections["tools"] < 400
+
+
+def test_a_models_name_is_refused():
+    with pytest.raises(InputError, match="model must be a chat model"):
+        CtxModeTrimmer(model="gpt-4o")

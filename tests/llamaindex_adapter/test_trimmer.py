@@ -1,12 +1,12 @@
 import asyncio
 
 import pytest
-from llama_index.core.llms import ChatMessage
+from llama_index.core.llms import ChatMessage, MockLLM
 from llama_index.core.schema import NodeWithScore, TextNode
 
 from ctxmode import InputError, Store
-from ctxmode_llamaindex import CtxModeTrimmer
-from tests.llamaindex_adapter.talk import BUDGET, POLICY, RULE, long_talk, texts, turns
+from ctxmode_llamaindex import CtxModeLLM, CtxModeTrimmer, memory_tools
+from tests.llamaindex_adapter.talk import BUDGET, POLICY, RULE, long_talk, memory_of, texts, turns
 
 SYSTEM = ChatMessage("Be brief.", role="system")
 
@@ -70,3 +70,26 @@ def test_arguments_that_the_client_spells_in_escapes_still_fit(server):
     server.openai_like().chat(CtxModeTrimmer(policy=POLICY)(history))
     assert server.accepted[0].messages[-1]["tool_call_id"] == "c11"
     assert server.accepted[0].tokens <= BUDGET
+
+
+def test_a_plain_function_is_counted_as_a_tool():
+    def fetch(page: int) -> str:
+        """Fetch a page."""
+
+    trimmer = CtxModeTrimmer()
+    trimmer(turns("Read."), tools=[fetch])
+    assert trimmer.last_prompt.report.sections["tools"] > 20
+
+
+@pytest.mark.parametrize(
+    ("make", "words"),
+    [
+        (lambda: CtxModeTrimmer(token_limit=100), "'token_limit'.*Policy"),
+        (lambda: memory_of(token_flush_size=100), "'token_flush_size'.*Policy"),
+        (lambda: CtxModeLLM(memory_of(), MockLLM()), "a model, then a CtxModeMemory"),
+        (lambda: memory_tools(memory_of()), r"memory\.session"),
+    ],
+)
+def test_a_wrong_argument_is_named_at_once(make, words):
+    with pytest.raises(InputError, match=words):
+        make()

@@ -10,6 +10,7 @@ from ctxmode.bridge.hosting import (
     set_aside,
     system_prompt,
 )
+from ctxmode.bridge.options import check_keywords, check_reserve
 from ctxmode.bridge.pool import Dialect, Lease, SessionPool
 from ctxmode.bridge.retrying import asent, sent
 from ctxmode.bridge.tools import MemoryTools, tool_description
@@ -22,6 +23,8 @@ __all__ = [
     "SessionPool",
     "asent",
     "awaits_reply",
+    "check_keywords",
+    "check_reserve",
     "chosen_references",
     "current_limit",
     "last_said",
