@@ -140,9 +140,14 @@ class Shelf:
 def statement(fact: Fact) -> str:
     if fact.kind in ("rule", "preference"):
         return fact.value
-    if fact.kind == "entity" or (fact.kind == "value" and fact.key in fact.quote.casefold()):
+    if fact.kind == "entity" or (fact.kind == "value" and _names_its_key(fact)):
         return fact.quote
     return f"{fact.key}: {fact.value}"
+
+
+def _names_its_key(fact: Fact) -> bool:
+    quote = fact.quote.casefold()
+    return all(word in quote for word in fact.key.split())
 
 
 def _in_order(lines: dict[str, Fact]) -> list[str]:

@@ -80,3 +80,12 @@ def test_tool_output_and_references_become_no_facts():
     )
     session.assemble(references=[order])
     assert session.facts(history=True) == []
+
+
+def test_a_value_stands_in_the_users_words_when_they_say_what_it_is_of():
+    session = Session(policy=POLICY)
+    talk(session, "For my thesis, the deadline is May 2.")
+    chatter(session)
+    assert (
+        "- For my thesis, the deadline is May 2." in session.assemble("Now?").messages[0]["content"]
+    )
