@@ -9,10 +9,11 @@ Exits with 1 if any of ctxmode's prompts fails.
 
 import argparse
 import json
-import os
 import sys
 import tempfile
 from collections import Counter
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 
 from langchain_core.messages import convert_to_messages, trim_messages
@@ -79,7 +80,7 @@ def judged(transcripts, contender, policy, path):
             if sum(sizes[:place]) + independent_count([], transcript.tools) > policy.budget:
                 tally["full"] += 1
                 tally["sent"] += len(tokens)
-                tally["reused"] += len(os.path.commonprefix([previous, tokens]))
+                tally["reused"] += sum(takewhile(bool, map(eq, previous, tokens)))
             previous = tokens
     return tally
 

@@ -58,7 +58,8 @@ def test_a_session_recalls_a_paraphrase_and_nothing_unrelated(embedder):
 
 def test_the_default_model_recalls_across_languages():
     session = Session(policy=POLICY, embedder=fetched())
-    session.add(buried(said("我的狗在比赛中得了第二名。"), said(TEXTS[1], "assistant")))
+    # Not "my dog", which would be anchored and need no recall.
+    session.add(buried(said("小狗在比赛中得了第二名。"), said(TEXTS[1], "assistant")))
     assert "第二名" in session.assemble("How did my dog do?").messages[-1]["content"]
     assert session.search("账单逾期了", k=1)[0].text == TEXTS[1]
 
