@@ -38,12 +38,11 @@ def timed(contenders, script, turns, every=4):
     times = {name: [] for name in contenders}
     for number, (question, reply) in enumerate(islice(script.turns(every), turns + 1)):
         for name, turn in contenders.items():
-            if sum(times[name]) < 20_000:
-                start = perf_counter()
-                turn(question, reply)
-                times[name] += [1000 * (perf_counter() - start)] if number else []
+            start = perf_counter()
+            turn(question, reply)
+            times[name] += [1000 * (perf_counter() - start)] if number else []
     return {
-        name: (median(some), quantiles(some * 2, n=100, method="inclusive")[98])
+        name: (median(some), quantiles(some, n=100, method="inclusive")[98])
         for name, some in times.items()
     }
 

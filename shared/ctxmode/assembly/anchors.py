@@ -38,6 +38,17 @@ class Anchors:
     def _places(self) -> set[tuple[str, int | None]]:
         return {(fact.session, fact.position) for fact in self.facts}
 
+    @cached_property
+    def _left_out_by_id(self) -> dict[int, Fact]:
+        return {id(fact): fact for fact in self.left_out}
+
+    def left_out_with(self, other: "Anchors") -> list[Fact]:
+        """The facts that either left out, and neither shows."""
+        missing = self._left_out_by_id | other._left_out_by_id
+        for fact in (*self.facts, *other.facts):
+            missing.pop(id(fact), None)
+        return list(missing.values())
+
     def say(self, hit: Hit) -> bool:
         """Whether these facts hold every sentence of a passage."""
         if hit.text in self.statements:
@@ -161,12 +172,18 @@ def when(fact: Fact) -> tuple[bool, str, int]:
     return fact.kind != "pin", fact.time, fact.position or 0
 
 
-def notes_on(left_out: Sequence[Fact]) -> list[Note]:
+def notes_on(left_out: Sequence[Fact], press: Press) -> list[Note]:
+    named = left_out[:_NAMED_IN_REPORT]
+
+    def make() -> tuple[object, list[Note]]:
+        return named, [_outgrown(f"{fact.kind}: {statement(fact)[:200]}") for fact in named]
+
+    # What is remembered holds the facts named in its key, so that their ids stay theirs.
+    _, notes = press.remember(("left out", *map(id, named)), make)
+    more = len(left_out) - len(named)
+    return [*notes, *([_outgrown(f"at least {more} more facts")] if more else [])]
+
+
+def _outgrown(subject: str) -> Note:
     reason = "the facts outgrow their share, and others come first"
-    notes = [
-        Note("left out", f"{fact.kind}: {statement(fact)[:200]}", reason, setting="facts_share")
-        for fact in left_out[:_NAMED_IN_REPORT]
-    ]
-    if (more := len(left_out) - _NAMED_IN_REPORT) > 0:
-        notes.append(Note("left out", f"at least {more} more facts", reason, setting="facts_share"))
-    return notes
+    return Note("left out", subject, reason, setting="facts_share")

@@ -124,9 +124,8 @@ class Planner:
         else:
             recalled = self._unrepeated(recalled, history, facts)
 
-        shown = {id(fact) for fact in (*rules.facts, *facts.facts)}
-        left_out = {id(f): f for f in (*rules.left_out, *facts.left_out) if id(f) not in shown}
-        notes += [*notes_on(list(left_out.values())), *digest.notes, *recalled.notes]
+        notes += notes_on(rules.left_out_with(facts), self._press)
+        notes += [*digest.notes, *recalled.notes]
         return Context(rules, digest, history, facts, recalled, extras, notes)
 
     def _extras(self, free: int) -> tuple[list[Section], list[Note]]:

@@ -141,6 +141,8 @@ def _finished(
 
 def _own_copy(message: Message) -> Message:
     """Parts are kept between prompts, and callers change the messages that they get."""
+    if len(message) == 2 and isinstance(message["content"], str):
+        return message.copy()
     return {k: v if isinstance(v, str) else deepcopy(v) for k, v in message.items()}
 
 

@@ -2,7 +2,8 @@
 
 import heapq
 import re
-from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 
 from ctxmode.facts.conflicts import vocabulary
@@ -17,6 +18,11 @@ from ctxmode.text.terms import squash, terms
 _VISITS = 120
 _CHANGES = 2
 _QUESTION_CHARS = 600
+
+
+@lru_cache(maxsize=8)
+def _telling_words(question: str) -> Sequence[str]:
+    return sorted(set(terms(question)) - vocabulary("plain") - vocabulary("asking"))
 
 
 class FactBook:
@@ -76,7 +82,7 @@ class FactBook:
         """The facts that bear on a question, best first, one for each quoted sentence."""
         if len(question) > _QUESTION_CHARS:
             question = f"{question[: _QUESTION_CHARS // 2]} {question[-_QUESTION_CHARS // 2 :]}"
-        words = sorted(set(terms(question)) - vocabulary("plain") - vocabulary("asking"))
+        words = _telling_words(question)
         ranked: list[tuple[float, int]] = []
         for kind in kinds:
             labels = [(kind, word) for word in words]

@@ -19,10 +19,10 @@ from ctxmode.assembly.report import Note
 from ctxmode.errors import CtxModeError, InputError, StoreError
 from ctxmode.facts import FactBook, Scope
 from ctxmode.messages import now
-from ctxmode.policy import Policy, policy_key
+from ctxmode.policy import Policy, policy_key, settings_of
 from ctxmode.recall import Index
 from ctxmode.records import Summary
-from ctxmode.session.events import Event, Kind, OnEvent, emit
+from ctxmode.session.events import Kind, OnEvent, emit
 from ctxmode.session.memory import Memory, View, cache_of
 from ctxmode.session.models import Models
 from ctxmode.steps import Failure
@@ -108,8 +108,12 @@ class Desk:
     def policy_key(self) -> str:
         return policy_key(self.policy)
 
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        return settings_of(self.policy)
+
     def emit(self, kind: Kind, **data: Any) -> None:
-        emit(Event(kind, self.id, data), self._on_event)
+        emit(kind, self.id, data, self._on_event)
 
     def fell_back(self, subject: str, failure: Failure, *, recurring: bool = False) -> None:
         if (note := Note("fallback", subject, failure.reason)) not in self.mishaps:

@@ -21,11 +21,10 @@ class Event:
 OnEvent = Callable[[Event], object]
 
 
-def emit(event: Event, on_event: OnEvent | None) -> None:
-    level = _LEVELS.get(event.kind, logging.DEBUG)
-    logger.log(level, "%s in session %r: %r", event.kind, event.session, event.data)
+def emit(kind: Kind, session: str, data: dict[str, Any], on_event: OnEvent | None) -> None:
+    logger.log(_LEVELS.get(kind, logging.DEBUG), "%s in session %r: %r", kind, session, data)
     if on_event is not None:
         try:
-            on_event(event)
+            on_event(Event(kind, session, data))
         except Exception:
             logger.exception("on_event raised; the turn goes on")

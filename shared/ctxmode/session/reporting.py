@@ -7,7 +7,6 @@ from ctxmode.assembly.prompt import Built
 from ctxmode.assembly.report import Prompt
 from ctxmode.errors import StoreError
 from ctxmode.messages import Message, now
-from ctxmode.policy import settings_of
 from ctxmode.session.desk import Desk
 from ctxmode.session.events import logger
 from ctxmode.store import series
@@ -72,7 +71,7 @@ def _keep(desk: Desk, seen: Head, outcome: Outcome, prompt: Prompt) -> None:
             "epoch": seen.epoch,
             "facts": seen.facts,
             "question": outcome.question,
-            "policy": settings_of(desk.policy),
+            "policy": desk.settings,
             "report": prompt.report.to_dict(),
             "messages": [_without_media(message) for message in prompt.messages],
         }

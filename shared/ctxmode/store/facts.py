@@ -8,15 +8,16 @@ from sqlalchemy import ColumnElement, Connection, bindparam, select
 
 from ctxmode.records import Fact
 from ctxmode.store.heads import Head, new_mark
+from ctxmode.store.prepared import Prepared
 from ctxmode.store.schema import facts
 
 _FIELDS = ("key", "value", "kind", "source", "quote", "position", "time", "task", "expires")
-_SINCE = (
+_SINCE = Prepared(
     select(facts.c.recorded, facts.c.number, facts.c.body)
     .where(facts.c.session == bindparam("key"), facts.c.number >= bindparam("first"))
     .order_by(facts.c.number)
 )
-_INSERT = facts.insert()
+_INSERT = Prepared(facts.insert())
 
 
 class Event(NamedTuple):
@@ -47,13 +48,13 @@ def insert(db: Connection, head: Head, new: Iterable[tuple[float, Fact]]) -> Non
         for number, (recorded, fact) in enumerate(new, head.facts)
     ]
     if rows:
-        db.execute(_INSERT, rows)
+        _INSERT.write(db, *rows)
         head.facts += len(rows)
 
 
 def since(db: Connection, session: int, name: str, first: int = 0) -> Iterator[Event]:
     latest = 0.0
-    for recorded, number, body in db.execute(_SINCE, {"key": session, "first": first}).all():
+    for recorded, number, body in _SINCE.read(db, {"key": session, "first": first}):
         # Workers' clocks differ; within a session the numbers decide.
         latest = max(latest, recorded)
         yield Event(latest, number, Fact(**body, session=name))

@@ -10,6 +10,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from ctxmode.messages import now
 from ctxmode.records import Frame
+from ctxmode.store.prepared import Prepared
 from ctxmode.store.schema import SESSION_TABLES, check_version, meta, reports, sessions
 
 
@@ -87,10 +88,14 @@ class Marks(NamedTuple):
 _VERSION = select(func.max(meta.c.version)).scalar_subquery()
 _FIELDS = ("name", "owner", "id", "created", "updated", "length", "epoch", "facts", "facts_epoch")
 _HEADS = select(*sessions.c[_FIELDS], sessions.c.state, _VERSION)
-_READ = _HEADS.where(sessions.c.name == bindparam("name"))
-_LOCK = _READ.with_for_update(of=sessions)
-_SAVE = sessions.update().where(sessions.c.id == bindparam("key"))
-_OF_USER = (
+_NAMED = _HEADS.where(sessions.c.name == bindparam("name"))
+_READ = Prepared(_NAMED)
+_LOCK = Prepared(_NAMED.with_for_update(of=sessions))
+_SAVE = Prepared(
+    sessions.update().where(sessions.c.id == bindparam("key")),
+    [column.name for column in sessions.c if column.name not in ("id", "name")],
+)
+_OF_USER = Prepared(
     select(*sessions.c[Marks._fields])
     .where(sessions.c.owner == bindparam("owner"))
     .order_by(sessions.c.id)
@@ -98,8 +103,8 @@ _OF_USER = (
 
 
 def read(db: Connection, name: str, *, lock: bool = False) -> Head | None:
-    row = db.execute(_LOCK if lock else _READ, {"name": name}).first()
-    return None if row is None else _head(row)
+    rows = (_LOCK if lock else _READ).read(db, {"name": name})
+    return _head(rows[0]) if rows else None
 
 
 def _head(row: Sequence[Any]) -> Head:
@@ -141,7 +146,7 @@ def save_without_reports(db: Connection, head: Head) -> None:
 
 
 def save(db: Connection, head: Head) -> None:
-    db.execute(_SAVE, {"key": head.id, **_columns(head)})
+    _SAVE.write(db, {"key": head.id, **_columns(head)})
 
 
 def _columns(head: Head) -> dict[str, Any]:
@@ -159,7 +164,7 @@ def family(db: Connection, head: Head) -> list[Marks]:
     own = marks_of(head)
     if head.owner is None:
         return [own]
-    rows = db.execute(_OF_USER, {"owner": head.owner})
+    rows = _OF_USER.read(db, {"owner": head.owner})
     return sorted([own, *(Marks(*row) for row in rows if row[0] != head.id)])
 
 

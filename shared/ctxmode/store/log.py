@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Row, bindparam, func, select, tuple_
 from ctxmode.messages import Message, fingerprint
 from ctxmode.records import Entry
 from ctxmode.store.heads import Head, new_mark
+from ctxmode.store.prepared import Prepared
 from ctxmode.store.schema import messages
 
 PAGE = 500
@@ -44,19 +45,25 @@ _RANGE = _LIVE & (_c.position >= bindparam("start")) & (_c.position < bindparam(
 _HELD = _c.body.is_not(None)
 _ENTRY = select(_c.position, _c.body, _c.time, _c.task, _c.tokens, _c.counter).where(_HELD)
 _IN_TASK = _ENTRY.where(_RANGE, _c.task == bindparam("task"))
-_FORWARD = _ENTRY.where(_RANGE).order_by(_c.position).limit(PAGE)
-_TASK_FORWARD = _IN_TASK.order_by(_c.position).limit(PAGE)
-_TASK_BACKWARD = _IN_TASK.order_by(_c.position.desc()).limit(PAGE // 5)
-_PICK = _ENTRY.where(_LIVE, _c.position.in_(bindparam("positions", expanding=True))).order_by(
-    _c.position
+_FORWARD = Prepared(_ENTRY.where(_RANGE).order_by(_c.position).limit(PAGE))
+_TASK_FORWARD = Prepared(_IN_TASK.order_by(_c.position).limit(PAGE))
+_TASK_BACKWARD = Prepared(_IN_TASK.order_by(_c.position.desc()).limit(PAGE // 5))
+# A fixed number of places keeps it one statement. Those not needed hold -1, which matches nothing.
+_PLACES = [f"at{number}" for number in range(64)]
+_PICK = Prepared(
+    _ENTRY.where(_LIVE, _c.position.in_([bindparam(place, -1) for place in _PLACES])).order_by(
+        _c.position
+    )
 )
-_TERMS = (
+_TERMS = Prepared(
     select(_c.position, _c.role, _c.speaker, _c.time, _c.task, _c.terms, _c.intent)
     .where(_RANGE, _c.terms.is_not(None))
     .order_by(_c.position)
 )
-_DIGESTS = select(_c.position, _c.digest).where(_RANGE, _c.role != "system").order_by(_c.position)
-_INSERT = messages.insert()
+_DIGESTS = Prepared(
+    select(_c.position, _c.digest).where(_RANGE, _c.role != "system").order_by(_c.position)
+)
+_INSERT = Prepared(messages.insert())
 
 
 def append(db: Connection, head: Head, lines: Iterable[Line]) -> None:
@@ -83,7 +90,7 @@ def row_of(
 
 def insert(db: Connection, rows: Iterator[dict[str, Any]]) -> None:
     while page := list(islice(rows, PAGE)):
-        db.execute(_INSERT, page)
+        _INSERT.write(db, *page)
 
 
 def set_aside(db: Connection, head: Head, position: int) -> None:
@@ -150,7 +157,7 @@ def forward(
 ) -> Iterator[Entry]:
     query = _FORWARD if task is None else _TASK_FORWARD
     while start < stop:
-        rows = db.execute(query, {"key": session, "start": start, "stop": stop, "task": task}).all()
+        rows = query.read(db, {"key": session, "start": start, "stop": stop, "task": task})
         yield from (_entry(row, pricing) for row in rows)
         start = rows[-1][0] + 1 if len(rows) == PAGE else stop
 
@@ -160,26 +167,26 @@ def backward(
 ) -> Iterator[Entry]:
     while start < stop:
         where = {"key": session, "start": start, "stop": stop, "task": task}
-        rows = db.execute(_TASK_BACKWARD, where).all()
+        rows = _TASK_BACKWARD.read(db, where)
         yield from (_entry(row, pricing) for row in rows)
         stop = rows[-1][0] if len(rows) == PAGE // 5 else start
 
 
 def pick(db: Connection, session: int, positions: Sequence[int]) -> Iterator[Entry]:
-    for first in range(0, len(positions), PAGE):
-        wanted = {"key": session, "positions": positions[first : first + PAGE]}
-        yield from (_entry(row, STORED_COUNTS) for row in db.execute(_PICK, wanted).all())
+    for first in range(0, len(positions), len(_PLACES)):
+        wanted = dict(zip(_PLACES, positions[first : first + len(_PLACES)], strict=False))
+        yield from (_entry(row, STORED_COUNTS) for row in _PICK.read(db, wanted | {"key": session}))
 
 
 def terms(db: Connection, session: int, start: int, stop: int) -> Iterator[Sequence[Any]]:
     for first in range(start, stop, 20 * PAGE):
         where = {"key": session, "start": first, "stop": min(stop, first + 20 * PAGE)}
-        yield from db.execute(_TERMS, where).all()
+        yield from _TERMS.read(db, where)
 
 
 def digests(db: Connection, session: int, start: int, stop: int) -> Sequence[Sequence[Any]]:
     """The position and digest of each message that is not a system message."""
-    return db.execute(_DIGESTS, {"key": session, "start": start, "stop": stop}).all()
+    return _DIGESTS.read(db, {"key": session, "start": start, "stop": stop})
 
 
 def tasks(db: Connection, head: Head) -> list[str]:

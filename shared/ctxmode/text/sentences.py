@@ -4,11 +4,14 @@ import re
 
 _BOUNDARY = re.compile(
     r"""
-      \n
-    | [。！？；][。！？”’」』）]{0,4}
-    | (?<!\bMr)(?<!\bMs)(?<!\bDr)(?<!\bSt)(?<!\bMrs)(?<!\bProf)(?<!\bvs)(?<!\.[A-Za-z])
-      (?<!^\d)(?<!^\d\d)(?<!\b[A-HJ-Z])\.["'”’)\]]{0,3}(?=\s)
-    | [!?]["'”’)\]]{0,3}(?=\s|[\u3400-\u9fff])
+    [\n。！？；.!?]  # Taking the mark first lets the engine skip straight to it.
+    (?:
+        (?<=\n)
+      | (?<=[。！？；])[。！？”’」』）]{0,4}
+      | (?<=\.)(?<!\b(?:Mr|Ms|Dr|St|vs)\.)(?<!\bMrs\.)(?<!\bProf\.)(?<!\.[A-Za-z]\.)
+        (?<!^\d\.)(?<!^\d\d\.)(?<!\b[A-HJ-Z]\.)["'”’)\]]{0,3}(?=\s)
+      | (?<=[!?])["'”’)\]]{0,3}(?=\s|[\u3400-\u9fff])
+    )
     """,
     re.VERBOSE | re.MULTILINE,
 )
