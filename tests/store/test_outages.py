@@ -187,6 +187,21 @@ def test_a_fork_while_another_thread_is_writing(store):
 @pytest.mark.parametrize("where", [None, "chats.db"])
 def test_ctrl_c_in_the_middle_of_a_write(tmp_path, monkeypatch, where):
     session = begun(Store(where and tmp_path / where))
+    save = heads.save
+
+    def interrupted(*arguments):
+        save(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(heads, "save", interrupted)
+        session.add(LARGE)
+    assert_next_turn_works(session)
+
+
+@pytest.mark.parametrize("where", [None, "chats.db"])
+def test_ctrl_c_inside_sqlalchemy_does_not_cost_the_connection(tmp_path, monkeypatch, where):
+    session = begun(Store(where and tmp_path / where))
     dialect = session.store._database._engine.dialect
     execute = dialect.do_execute
 
@@ -197,7 +212,7 @@ def test_ctrl_c_in_the_middle_of_a_write(tmp_path, monkeypatch, where):
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(dialect, "do_execute", interrupted)
-        session.add(LARGE)
+        session.reconcile(LARGE)
     assert_next_turn_works(session)
 
 
