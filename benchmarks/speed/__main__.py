@@ -7,6 +7,7 @@ python -m benchmarks.speed CASES [--only peers length ...]
 import argparse
 import tempfile
 import warnings
+from itertools import islice
 from pathlib import Path
 
 from benchmarks.speed import processes, turns
@@ -15,6 +16,7 @@ from ctxmode import Session, Store
 from tests.support.postgres import Postgres
 
 TURNS = 400
+TABLE_BYTES = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables"
 
 
 def show(title, figures):
@@ -87,8 +89,25 @@ def postgres(data, folder):
             print(f"PostgreSQL, {workers} workers: {rate:.0f} turns a second", flush=True)
 
 
+def disk(data, folder, conversations=40, length=50):
+    """Conversations that were held turn by turn, so that their prompt reports count too."""
+    with Postgres() as server:
+        for kept in (POLICY.reports_kept, 0):
+            url, script = server.new_database(), Script(data).turns()
+            policy = POLICY.model_copy(update={"reports_kept": kept})
+            for number in range(conversations):
+                session = Session(f"chat-{number}", policy=policy, store=url)
+                for turn in islice(script, length):
+                    turns.take_turn(session, *turn)
+            with server.connect(url) as connection:
+                connection.execute("VACUUM FULL")
+                [(size,)] = connection.execute(TABLE_BYTES)
+            each = size / conversations / 1000
+            print(f"PostgreSQL, {length} turns, {kept} reports kept: {each:.0f} KB a conversation")
+
+
 def main():
-    parts = {part.__name__: part for part in (peers, length, company, imports, postgres)}
+    parts = {part.__name__: part for part in (peers, length, company, imports, postgres, disk)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", type=Path)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
