@@ -94,7 +94,7 @@ def disk(data, folder, conversations=40, length=50):
     with Postgres() as server:
         for kept in (POLICY.reports_kept, 0):
             url, script = server.new_database(), Script(data).turns()
-            policy = POLICY.model_copy(update={"reports_kept": kept})
+            policy = POLICY.replace(reports_kept=kept)
             for number in range(conversations):
                 session = Session(f"chat-{number}", policy=policy, store=url)
                 for turn in islice(script, length):
