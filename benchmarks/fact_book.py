@@ -17,10 +17,10 @@ from itertools import cycle, islice
 
 from rules import POLICY, cases
 
-from ctxmode.facts import FactBook, Scope, mine
+from ctxmode.facts import FactBook, Occasion, mine
 from ctxmode.records import Entry, Fact
 
-SCOPE = Scope("")
+SCOPE = Occasion("")
 AFTER_ARTICLE = re.compile(r"(?:(?<=\bthe )|(?<=\ba )|(?<=\bmy ))[a-z]+|\b[a-z]{8,}\b")
 
 

@@ -12,7 +12,7 @@ from pydantic import ConfigDict, Field
 from ctxmode import Policy, Reference
 from ctxmode.bridge import chosen_references
 from ctxmode.recall import select_examples
-from ctxmode.session.models import Embedder
+from ctxmode.runtime.models import Embedder
 from ctxmode_langchain.models import core_options
 
 _SCORE_KEYS = ("relevance_score", "score")

@@ -12,8 +12,8 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from ctxmode import Policy, Store
 from ctxmode.bridge import check_keywords
 from ctxmode.messages import Message
-from ctxmode.session.events import OnEvent
-from ctxmode.session.models import LLM, NER, Embedder
+from ctxmode.runtime.events import OnEvent
+from ctxmode.runtime.models import LLM, NER, Embedder
 from ctxmode.store.database import Location
 from ctxmode_langchain.messages import storable
 

@@ -31,8 +31,8 @@ from ctxmode_llamaindex.anthropic import for_model
 from ctxmode_llamaindex.memory import CtxModeMemory
 from ctxmode_llamaindex.messages import GivenMessage
 from ctxmode_llamaindex.models import definitions, input_tokens, policy_for
-from ctxmode_llamaindex.spoken import CODE_RESULT, OBSERVATION, spoken_call
 from ctxmode_llamaindex.structured import output_reserve
+from ctxmode_llamaindex.text_tool_calls import CODE_RESULT, OBSERVATION, spoken_call
 from ctxmode_llamaindex.views import prompt_messages
 
 _HANDOFF = "handoff"

@@ -33,14 +33,14 @@ from ctxmode.bridge import (
     twin,
 )
 from ctxmode.messages import check_name, checked, digest, role_of, text_of
-from ctxmode.session.events import OnEvent
-from ctxmode.session.models import NER
+from ctxmode.runtime.events import OnEvent
+from ctxmode.runtime.models import NER
 from ctxmode.store.database import Location
 from ctxmode.tokens import MESSAGE_OVERHEAD, counter_for
 from ctxmode_llamaindex.messages import GivenMessage, to_dict
 from ctxmode_llamaindex.models import limited, policy_for
 from ctxmode_llamaindex.saving import Binding
-from ctxmode_llamaindex.spoken import as_calls
+from ctxmode_llamaindex.text_tool_calls import as_calls
 from ctxmode_llamaindex.views import View, for_any_client, from_dicts, to_dicts
 
 _INSTRUCTIONS = 400

@@ -14,7 +14,7 @@ from ctxmode import Policy, Session, Store
 from ctxmode.bridge import SessionPool, location_of
 from ctxmode.errors import SnapshotError
 from ctxmode.policy import settings_of
-from ctxmode.session.events import logger
+from ctxmode.runtime.events import logger
 from ctxmode_llamaindex.messages import GivenMessage
 from ctxmode_llamaindex.views import pool_of
 

@@ -12,7 +12,7 @@ from ctxmode.bridge import Lease, awaits_reply, system_prompt, twin
 from ctxmode_llamaindex.messages import GivenMessage
 from ctxmode_llamaindex.models import GivenTool, definitions, policy_for
 from ctxmode_llamaindex.retrieval import reference_of
-from ctxmode_llamaindex.spoken import as_calls
+from ctxmode_llamaindex.text_tool_calls import as_calls
 from ctxmode_llamaindex.views import for_any_client, pool_of, prompt_messages
 
 

@@ -14,7 +14,7 @@ from ctxmode.messages import Message, calls_of, checked
 from ctxmode.tokens import counter_for
 from ctxmode_llamaindex.messages import OWN, GivenMessage, key_of, sendable_message, to_dict
 from ctxmode_llamaindex.models import core_models
-from ctxmode_llamaindex.spoken import as_calls, as_spoken, as_transcript
+from ctxmode_llamaindex.text_tool_calls import as_calls, as_spoken, as_transcript
 
 
 def pool_of(llm: Any = None, embedder: Any = None, **options: Any) -> SessionPool[GivenMessage]:

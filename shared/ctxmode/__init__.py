@@ -13,12 +13,12 @@ from ctxmode.errors import (
     SnapshotError,
     StoreError,
 )
+from ctxmode.explain import Explanation
 from ctxmode.facts import StateFilter, strip_state
 from ctxmode.policy import Policy
 from ctxmode.records import Fact, Hit, Reference, Summary
+from ctxmode.runtime.events import Event
 from ctxmode.session import Session
-from ctxmode.session.events import Event
-from ctxmode.session.why import Explanation
 from ctxmode.store import Store
 
 __version__ = "0.1.0"

@@ -1,7 +1,7 @@
 import pytest
 
 from ctxmode import Session
-from ctxmode.session import desk
+from ctxmode.runtime import context
 
 
 def names(store):
@@ -34,7 +34,7 @@ def test_a_session_or_a_user_goes(ctxmode, store):
 
 
 def test_only_sessions_past_the_age_go(ctxmode, store, monkeypatch):
-    monkeypatch.setattr(desk, "now", lambda: "2020-01-01T00:00:00+00:00")
+    monkeypatch.setattr(context, "now", lambda: "2020-01-01T00:00:00+00:00")
     Session("old", store=store).add({"role": "user", "content": "Hello."})
     assert "Nothing matched" in ctxmode("forget", "chats.db", "--older-than", "9999w", "-y")
     ctxmode("forget", "chats.db", "--older-than", "90d", "-y")

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from ctxmode import Policy, Session
-from ctxmode.store import series
+from ctxmode.store import bounded_logs
 from ctxmode.transcripts import read_transcripts
 
 TRIP = Path(__file__).parents[2] / "examples" / "data" / "trip.jsonl"
@@ -163,12 +163,12 @@ def test_ten_thousand_turns_make_a_small_page_that_zooms(show):
     session.assemble()
     session.add([{"role": "assistant", "content": f"Line {n}"} for n in range(3000)])
     # Repeating one prompt's figures takes a moment, and building as many prompts a minute.
-    with session._desk.writing() as (db, head):
-        (first,) = series.figures.all(db, head.id)
+    with session._context.writing() as (db, head):
+        (first,) = bounded_logs.figures.all(db, head.id)
         for number in range(2, 10_001):
             size = 6000 if number == 7777 else 100
             figure = first | {"number": number, "tokens": size, "sections": {"history": size}}
-            series.figures.add(db, head.id, number, figure, 10_000)
+            bounded_logs.figures.add(db, head.id, number, figure, 10_000)
     page = show(session)
     assert page.locator("*").count() < 1000
     chart = page.locator("#chart .grid").first.bounding_box()

@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlalchemy import select
 
 from ctxmode.messages import fingerprint
-from ctxmode.store import heads, schema
+from ctxmode.store import schema, session_rows
 
 
 def rows_of(store):
@@ -40,7 +40,7 @@ def assert_whole(store):
     assert {row["session"] for rows in tables.values() for row in rows} <= sessions.keys()
     for key, head in sessions.items():
         own = {name: [r for r in rows if r["session"] == key] for name, rows in tables.items()}
-        state = heads.State.from_json(head["state"])
+        state = session_rows.State.from_json(head["state"])
         log = [row for row in own["messages"] if row["branch"] == 0]
         assert [row["position"] for row in log] == list(range(head["length"]))
         chain = ""

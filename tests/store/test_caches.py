@@ -3,7 +3,7 @@
 import pytest
 
 from ctxmode import Session, Store
-from ctxmode.session.memory import cache_of
+from ctxmode.runtime.caches import cache_of
 from tests.store.talk import (
     POLICY,
     QUESTION,

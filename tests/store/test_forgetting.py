@@ -4,7 +4,7 @@ import random
 import pytest
 
 from ctxmode import InputError, Session, Store
-from ctxmode.session import reporting
+from ctxmode.runtime import reporting
 from tests.store.tables import assert_whole, places_holding, rows_of
 from tests.store.talk import (
     POLICY,

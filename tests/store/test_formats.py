@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from ctxmode import Session, Store
+from ctxmode.history import snapshot_format
 from ctxmode.records import Frame
-from ctxmode.session import snapshot_format
-from ctxmode.store import heads, schema
+from ctxmode.store import schema, session_rows
 from tests.store.formats.write import SAMPLE_POLICY, contents
 from tests.store.tables import assert_whole, rows_of
 from tests.store.talk import QUESTION, chat, embedder, session_in, summariser, text_of, turns
@@ -103,7 +103,7 @@ def test_the_current_samples_use_every_table_and_field(tmp_path):
         assert used(rows) == set(schema.metadata.tables[f"ctxmode_{name}"].c.keys())
     states = [row["state"] for row in tables["sessions"]]
     frames = [frame for state in states for frame in state["frames"].values()]
-    assert used(states) | {"system"} == {field.name for field in fields(heads.State)}
+    assert used(states) | {"system"} == {field.name for field in fields(session_rows.State)}
     assert any(state["system"] == 0 for state in states)
     assert used(frames) == {field.name for field in fields(Frame)}
     saved = loaded(CURRENT, "full")

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import count
 
 from ctxmode import Store
-from ctxmode.store import heads
+from ctxmode.store import session_rows
 from tests.store.tables import assert_whole
 from tests.store.talk import POLICY, QUESTION, orders_in, session_in, turns, user
 from tests.store.workers import PATIENCE, fork
@@ -90,7 +90,9 @@ def test_no_acknowledged_write_is_lost_and_none_is_half_written(location):
         step, summarised = killed(partial(work, location, name, step), chance)
         with Store(location) as store:
             with store._database.transaction(write=True) as db:
-                heads.take(db, name)  # Waits for a commit that the server has already received.
+                session_rows.take(
+                    db, name
+                )  # Waits for a commit that the server has already received.
             session = session_in(store, name)
             facts = session.facts(history=True)
             pins = [fact.value for fact in facts if fact.kind == "pin"]

@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from ctxmode import Session, Store, StoreError
-from ctxmode.store import facts, heads
+from ctxmode.store import facts, session_rows
 from ctxmode.store.postgresql import CONNECTIONS
 from tests.store.tables import assert_whole, places_holding
 from tests.store.talk import QUESTION, assistant, session_in, text_of, turn, turns, user
@@ -87,7 +87,7 @@ def test_a_server_that_reports_a_full_disk(server, postgres_url):
 @contextmanager
 def locked(store):
     with store._database.transaction(write=True) as db:
-        heads.take(db, "chat")
+        session_rows.take(db, "chat")
         yield
 
 
@@ -187,14 +187,14 @@ def test_a_fork_while_another_thread_is_writing(store):
 @pytest.mark.parametrize("where", [None, "chats.db"])
 def test_ctrl_c_in_the_middle_of_a_write(tmp_path, monkeypatch, where):
     session = begun(Store(where and tmp_path / where))
-    save = heads.save
+    save = session_rows.save
 
     def interrupted(*arguments):
         save(*arguments)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(heads, "save", interrupted)
+        patch.setattr(session_rows, "save", interrupted)
         session.add(LARGE)
     assert_next_turn_works(session)
 

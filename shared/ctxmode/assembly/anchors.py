@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ctxmode.assembly.parts import Press
+from ctxmode.assembly.parts import PartBuilder
 from ctxmode.assembly.report import Note
 from ctxmode.assembly.sections import Section, joined, label_cost, line_cost, quoted, section
-from ctxmode.facts import FactBook, Scope
+from ctxmode.facts import FactBook, Occasion
 from ctxmode.records import Fact, Hit
 from ctxmode.text.sentences import sentences
 
@@ -57,23 +57,28 @@ class Anchors:
         return quoted_from and self.statements.issuperset(sentences(hit.text))
 
 
-class Shelf:
+class FactSelector:
     """The facts that one prompt can draw on. `window` holds the positions of its history."""
 
     def __init__(
-        self, book: FactBook, scope: Scope, press: Press, window: Collection[int], room: int
+        self,
+        book: FactBook,
+        occasion: Occasion,
+        builder: PartBuilder,
+        window: Collection[int],
+        room: int,
     ) -> None:
         self.book = book
-        self.scope = scope
-        self.press = press
+        self.occasion = occasion
+        self.builder = builder
         self.window = window
         self.room = room
-        self.share = int(press.policy.facts_share * room)
-        key = ("standing", book.version, book.next_expiry(scope), min(window, default=0), room)
-        self._old, self._recent = press.remember(key, self._standing)
+        self.share = int(builder.policy.facts_share * room)
+        key = ("standing", book.version, book.next_expiry(occasion), min(window, default=0), room)
+        self._old, self._recent = builder.remember(key, self._standing)
 
     def stated_in(self, fact: Fact, positions: Collection[int]) -> bool:
-        return fact.position in positions and fact.session == self.scope.session
+        return fact.position in positions and fact.session == self.occasion.session
 
     def _standing(self) -> tuple[list[Fact], list[Fact]]:
         """Those from before the window, and those in it."""
@@ -81,15 +86,15 @@ class Shelf:
         recent: list[Fact] = []
         # More than could fit, so that the report says when some are left out.
         for fact in self.book.standing(
-            self.scope, max(_LEAST_WEIGHED, self.room // _SMALLEST_LINE)
+            self.occasion, max(_LEAST_WEIGHED, self.room // _SMALLEST_LINE)
         ):
             (recent if self.stated_in(fact, self.window) else old).append(fact)
         return old, recent
 
     @cached_property
     def _values(self) -> list[Fact]:
-        count = self.press.policy.entities
-        values = self.book.latest_values(self.scope, 5 * count)
+        count = self.builder.policy.entities
+        values = self.book.latest_values(self.occasion, 5 * count)
         return [fact for fact in values if not self.stated_in(fact, self.window)][:count]
 
     def _for_head(self, most: int) -> Anchors:
@@ -102,7 +107,7 @@ class Shelf:
     def _usual(self) -> Anchors:
         key = ("head", self.room, id(self._old), *map(id, self._values))
         # What is remembered holds the list named in its key, so that its id stays its own.
-        return self.press.remember(key, lambda: (self._old, self._for_head(self.room)))[1]
+        return self.builder.remember(key, lambda: (self._old, self._for_head(self.room)))[1]
 
     def head(self, most: int) -> Anchors:
         """Pins and rules, which may outgrow the share, and then values and preferences."""
@@ -114,11 +119,11 @@ class Shelf:
 
     def for_question(self, question: str, head: Anchors) -> list[Fact]:
         """What the head does not show: the window's rules, the task's state, and the relevant."""
-        count = self.press.policy.entities
-        found = [*self._recent, *self.book.state(self.scope)]
+        count = self.builder.policy.entities
+        found = [*self._recent, *self.book.state(self.occasion)]
         taken = head.statements.union(map(statement, found))
         for kinds in (("pin", "rule", "preference"), ("value", "entity")):
-            relevant = self.book.relevant(question, self.scope, 2 * count, kinds)
+            relevant = self.book.relevant(question, self.occasion, 2 * count, kinds)
             found += [fact for fact in relevant if statement(fact) not in taken][:count]
         return found
 
@@ -130,8 +135,8 @@ class Shelf:
         for fact in facts:
             label = _SOFTER_LABELS.get((name, fact.kind), name)
             line, lines = self._line(fact), groups[label]
-            cost = 0 if line in lines else line_cost(line, self.press)
-            cost += 0 if lines else label_cost(label, self.press)
+            cost = 0 if line in lines else line_cost(line, self.builder)
+            cost += 0 if lines else label_cost(label, self.builder)
             if not cost or used + cost <= min(most, caps.get(fact.kind, self.share)):
                 lines.setdefault(line, fact)
                 shown.append(fact)
@@ -139,7 +144,7 @@ class Shelf:
             else:
                 left_out.append(fact)
         text = joined(
-            section(label, _in_order(lines), self.press) for label, lines in groups.items()
+            section(label, _in_order(lines), self.builder) for label, lines in groups.items()
         )
         return Anchors(Section(name, text, used), shown, left_out)
 
@@ -172,14 +177,14 @@ def when(fact: Fact) -> tuple[bool, str, int]:
     return fact.kind != "pin", fact.time, fact.position or 0
 
 
-def notes_on(left_out: Sequence[Fact], press: Press) -> list[Note]:
+def notes_on(left_out: Sequence[Fact], builder: PartBuilder) -> list[Note]:
     named = left_out[:_NAMED_IN_REPORT]
 
     def make() -> tuple[object, list[Note]]:
         return named, [_outgrown(f"{fact.kind}: {statement(fact)[:200]}") for fact in named]
 
     # What is remembered holds the facts named in its key, so that their ids stay theirs.
-    _, notes = press.remember(("left out", *map(id, named)), make)
+    _, notes = builder.remember(("left out", *map(id, named)), make)
     more = len(left_out) - len(named)
     return [*notes, *([_outgrown(f"at least {more} more facts")] if more else [])]
 

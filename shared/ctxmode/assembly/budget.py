@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from ctxmode.assembly.anchors import Shelf
+from ctxmode.assembly.anchors import FactSelector
 from ctxmode.assembly.context import Context, Planner
 from ctxmode.assembly.material import Conversation, Request
-from ctxmode.assembly.parts import Part, Press
+from ctxmode.assembly.parts import Part, PartBuilder
 from ctxmode.assembly.rounds import Loop, fit_loop, folded_size, shrunk_round
 from ctxmode.assembly.sections import Section, label_cost, section
 from ctxmode.assembly.turns import Round
@@ -49,12 +49,14 @@ class Fixed:
         )
 
 
-def fixed_part(system: str, protocol: str, request: Request, press: Press, limit: int) -> Fixed:
+def fixed_part(
+    system: str, protocol: str, request: Request, builder: PartBuilder, limit: int
+) -> Fixed:
     system = system if system.strip() else ""
-    tokens = press.counter.message({"role": "system", "content": system}) if system else 0
-    cost = press.counter.text(protocol) + MESSAGE_OVERHEAD if protocol else 0
+    tokens = builder.counter.message({"role": "system", "content": system}) if system else 0
+    cost = builder.counter.text(protocol) + MESSAGE_OVERHEAD if protocol else 0
     own = Section("state protocol", protocol, cost)
-    return Fixed(system, tokens, press.counter.tools(request.tools), limit - request.reserve, own)
+    return Fixed(system, tokens, builder.counter.tools(request.tools), limit - request.reserve, own)
 
 
 @dataclass(frozen=True)
@@ -67,52 +69,58 @@ class Draft:
 
 
 def draft(
-    request: Request, conversation: Conversation, shelf: Shelf, fixed: Fixed, margin: int
+    request: Request, conversation: Conversation, selector: FactSelector, fixed: Fixed, margin: int
 ) -> Draft:
     """Choose what to send, keeping `margin` tokens free."""
-    press, current = shelf.press, conversation.current
+    builder, current = selector.builder, conversation.current
     room = fixed.room - margin
-    if press.policy.mode == "direct":
-        context = Planner(request, conversation, shelf, current.opening).plan(2**31)
+    if builder.policy.mode == "direct":
+        context = Planner(request, conversation, selector, current.opening).plan(2**31)
         return Draft(context, current.opening, Loop(current.rounds), Section("rounds"))
 
     if conversation.reminder:
-        room -= press.counter.text(conversation.reminder) + 1
-    question = _question(request, conversation, shelf, fixed, room)
+        room -= builder.counter.text(conversation.reminder) + 1
+    question = _question(request, conversation, selector, fixed, room)
     room -= question.tokens
-    planner = Planner(request, conversation, shelf, question)
-    glue = label_cost("question", press) + label_cost("conversation", press) + MESSAGE_OVERHEAD
+    planner = Planner(request, conversation, selector, question)
+    glue = label_cost("question", builder) + label_cost("conversation", builder) + MESSAGE_OVERHEAD
     if request.layout == "history":
-        glue += press.filler("assistant", "noted").tokens
+        glue += builder.filler("assistant", "noted").tokens
 
     context = planner.plan(room - glue)
     loop, skipped = Loop(current.rounds), Section("rounds")
     if current.rounds:
-        need = min(loop.tokens, folded_size(current.rounds, press))
+        need = min(loop.tokens, folded_size(current.rounds, builder))
         if need > room - glue - context.tokens:
-            context = planner.plan(_beside_loop(need, current.rounds[-1], shelf, room - glue))
+            context = planner.plan(_beside_loop(need, current.rounds[-1], selector, room - glue))
         left = room - context.tokens - (glue if context.tokens else 0)
-        loop = fit_loop(current.rounds, press, left)
-        if loop.dropped and (cost := _skipped(loop, press).tokens + glue) < left // 4:
-            loop = fit_loop(current.rounds, press, left - cost)
-            skipped = _skipped(loop, press)
+        loop = fit_loop(current.rounds, builder, left)
+        if loop.dropped and (cost := _skipped(loop, builder).tokens + glue) < left // 4:
+            loop = fit_loop(current.rounds, builder, left - cost)
+            skipped = _skipped(loop, builder)
     return Draft(context, question, loop, skipped)
 
 
 def _question(
-    request: Request, conversation: Conversation, shelf: Shelf, fixed: Fixed, room: int
+    request: Request, conversation: Conversation, selector: FactSelector, fixed: Fixed, room: int
 ) -> Part:
-    press, question, rounds = shelf.press, conversation.current.opening, conversation.current.rounds
-    least_round = shrunk_round(rounds[-1], press, 0).tokens if _is_tight(conversation, room) else 0
+    builder, question, rounds = (
+        selector.builder,
+        conversation.current.opening,
+        conversation.current.rounds,
+    )
+    least_round = (
+        shrunk_round(rounds[-1], builder, 0).tokens if _is_tight(conversation, room) else 0
+    )
     most = room - least_round
     if request.layout != "history":
         for_round = min(rounds[-1].tokens, room // 3) if rounds else 0
-        rules = shelf.head(room).section.tokens
+        rules = selector.head(room).section.tokens
         most = min(most, max(room - for_round - min(rules + 30, room // 2), _SHORTEST_QUESTION))
         if question.tokens > most >= _SHORTEST_QUESTION:
             # Short of the most, so that the turn before it keeps some room too.
             target = max(most * 4 // 5, _SHORTEST_QUESTION)
-            question = press.shrunk(question, target, f"there is room for {target}")
+            question = builder.shrunk(question, target, f"there is room for {target}")
     if question.tokens > most:
         needed = least_round + question.tokens
         if request.layout != "history":
@@ -127,22 +135,24 @@ def _is_tight(conversation: Conversation, room: int) -> bool:
     return bool(current.rounds) and current.opening.tokens + current.rounds[-1].tokens > room
 
 
-def _beside_loop(need: int, latest: Round, shelf: Shelf, room: int) -> int:
+def _beside_loop(need: int, latest: Round, selector: FactSelector, room: int) -> int:
     """The room for context beside a tool loop that wants `need`."""
     # In steps, so that the context is not cut afresh on every round.
-    step = max(1, shelf.room // 8)
+    step = max(1, selector.room // 8)
     left = (room - need) // step * step
-    least = shelf.head(room).section.tokens + max(int(_CONTEXT_IN_A_LOOP * shelf.room), 80)
+    least = selector.head(room).section.tokens + max(int(_CONTEXT_IN_A_LOOP * selector.room), 80)
     if left >= least:
         return left
     if latest.tokens <= room - least:
         return least
-    return min(least, room - shrunk_round(latest, shelf.press, 0).tokens - min(room // 4, 100))
+    return min(least, room - shrunk_round(latest, selector.builder, 0).tokens - min(room // 4, 100))
 
 
-def _skipped(loop: Loop, press: Press) -> Section:
+def _skipped(loop: Loop, builder: PartBuilder) -> Section:
     if not loop.dropped:
         return Section("rounds")
     first, last = loop.dropped[0].start, loop.dropped[-1].end - 1
-    line = press.words("fillers", "rounds").format(count=len(loop.dropped), first=first, last=last)
-    return section("rounds", [f"- {line}"], press)
+    line = builder.words("fillers", "rounds").format(
+        count=len(loop.dropped), first=first, last=last
+    )
+    return section("rounds", [f"- {line}"], builder)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from ctxmode.assembly import excerpts
-from ctxmode.assembly.anchors import Anchors, Shelf, notes_on, statement
+from ctxmode.assembly.anchors import Anchors, FactSelector, notes_on, statement
 from ctxmode.assembly.excerpts import NO_EXCERPTS, Excerpts
 from ctxmode.assembly.material import Conversation, Request
 from ctxmode.assembly.parts import Part
@@ -63,12 +63,12 @@ def _visible(history: Sequence[Turn], question: Part) -> set[int]:
     return _whole([question, *(part for turn in history for part in turn.parts)])
 
 
-def summaries_for(summaries: Sequence[Summary], shelf: Shelf, most: int) -> Digest:
+def summaries_for(summaries: Sequence[Summary], selector: FactSelector, most: int) -> Digest:
     """The summaries within their share, less what the rules say and what is no longer true."""
-    press, book, rules = shelf.press, shelf.book, shelf.head(shelf.room)
+    builder, book, rules = selector.builder, selector.book, selector.head(selector.room)
 
     def current() -> list[Summary]:
-        session = shelf.scope.session
+        session = selector.occasion.session
         outdated = (
             fact.quote
             for position in book.outdated_positions(session)
@@ -78,65 +78,65 @@ def summaries_for(summaries: Sequence[Summary], shelf: Shelf, most: int) -> Dige
 
     def make() -> tuple[object, list[Summary], Digest]:
         kept = current() if summaries else []
-        share = int(press.policy.summary_share * shelf.room)
-        return (summaries, rules), kept, digest_of(kept, press, share)
+        share = int(builder.policy.summary_share * selector.room)
+        return (summaries, rules), kept, digest_of(kept, builder, share)
 
     # What is remembered holds the objects named in its key, so that their ids stay theirs.
-    _, kept, usual = press.remember(("summaries", id(rules), *map(id, summaries)), make)
-    return usual if usual.section.tokens <= most else digest_of(kept, press, most)
+    _, kept, usual = builder.remember(("summaries", id(rules), *map(id, summaries)), make)
+    return usual if usual.section.tokens <= most else digest_of(kept, builder, most)
 
 
 class Planner:
     def __init__(
-        self, request: Request, conversation: Conversation, shelf: Shelf, question: Part
+        self, request: Request, conversation: Conversation, selector: FactSelector, question: Part
     ) -> None:
         self._request = request
         self._conversation = conversation
-        self._shelf = shelf
-        self._press = shelf.press
-        self._policy = shelf.press.policy
-        self._room = shelf.room
+        self._selector = selector
+        self._builder = selector.builder
+        self._policy = selector.builder.policy
+        self._room = selector.room
         self._question = question
         self._asked = text_of(question.message)
 
     def plan(self, space: int) -> Context:
-        shelf, history = self._shelf, self._conversation.history
-        rules = shelf.head(space)
+        selector, history = self._selector, self._conversation.history
+        rules = selector.head(space)
         free = space - rules.section.tokens
-        candidates = shelf.for_question(self._asked, rules)
+        candidates = selector.for_question(self._asked, rules)
         # As much as the facts would take if none of the history that states them were sent.
-        for_facts = shelf.fresh(candidates, _whole([self._question]), free).section.tokens
+        for_facts = selector.fresh(candidates, _whole([self._question]), free).section.tokens
         extras, notes = self._extras(free - for_facts)
         free -= sum(section.tokens for section in extras)
 
-        facts = shelf.fresh(candidates, _visible(history, self._question), for_facts)
-        digest = summaries_for(self._conversation.summaries, shelf, self._room)
+        facts = selector.fresh(candidates, _visible(history, self._question), for_facts)
+        digest = summaries_for(self._conversation.summaries, selector, self._room)
         spare = free - facts.section.tokens - digest.section.tokens - _size(history)
         recalled, displaces = self._recall(free - for_facts, spare)
         if spare < 0 or displaces:
             left = free - for_facts - recalled.section.tokens
             history = self._history(left)
-            facts = shelf.fresh(candidates, _visible(history, self._question), for_facts)
+            facts = selector.fresh(candidates, _visible(history, self._question), for_facts)
             recalled = self._unrepeated(recalled, history, facts)
             left = free - facts.section.tokens - recalled.section.tokens - _size(history)
-            digest = summaries_for(self._conversation.summaries, shelf, left)
+            digest = summaries_for(self._conversation.summaries, selector, left)
             notes += self._dropped(history, displaces)
         else:
             recalled = self._unrepeated(recalled, history, facts)
 
-        notes += notes_on(rules.left_out_with(facts), self._press)
+        notes += notes_on(rules.left_out_with(facts), self._builder)
         notes += [*digest.notes, *recalled.notes]
         return Context(rules, digest, history, facts, recalled, extras, notes)
 
     def _extras(self, free: int) -> tuple[list[Section], list[Note]]:
-        request, press = self._request, self._press
+        request, builder = self._request, self._builder
         free -= min(_size(self._last_turns()), free // 3)
-        examples, notes = examples_section(self._asked, request.examples, press, free // 3)
+        examples, notes = examples_section(self._asked, request.examples, builder, free // 3)
         free -= examples.tokens
         unused = free - _size(self._conversation.history)
         share = max(int(self._policy.recall_share * self._room), free // 2)
         references, more = references_section(
-            self._asked, request.references, press, min(free, max(share, unused))
+            self._asked, request.references, builder, min(free, max(share, unused))
         )
         return [references, examples], [*notes, *more]
 
@@ -156,7 +156,7 @@ class Planner:
         for turn in reversed(self._conversation.history):
             if turn.tokens > tokens:
                 wanted = len(kept) < min(2, self._policy.recent_turns) and tokens > 60
-                if wanted and (short := squeezed_turn(turn, self._press, tokens * 3 // 4)):
+                if wanted and (short := squeezed_turn(turn, self._builder, tokens * 3 // 4)):
                     kept.append(short)
                 break
             kept.append(turn)
@@ -203,10 +203,10 @@ class Planner:
 
     def _packed(self, hits: Sequence[Hit], shown: Sequence[Turn], tokens: int) -> Excerpts:
         parts = [self._question, *(part for turn in shown for part in turn.parts)]
-        visible, session = _whole(parts), self._shelf.scope.session
+        visible, session = _whole(parts), self._selector.occasion.session
         held = {text_of(part.message) for part in parts}
         cut = "\n".join(text_of(part.message) for part in parts if part.notes)
-        rules = self._shelf.head(self._room)
+        rules = self._selector.head(self._room)
         new = [
             hit
             for hit in hits
@@ -214,13 +214,13 @@ class Planner:
             and not (len(hit.text) > 20 and (hit.text in held or hit.text in cut))
             and not rules.say(hit)
         ]
-        return excerpts.pack(new, session, self._press, tokens)
+        return excerpts.pack(new, session, self._builder, tokens)
 
     def _unrepeated(self, recalled: Excerpts, history: Sequence[Turn], facts: Anchors) -> Excerpts:
         """Less what the history and the facts hold, now that it is known which are sent."""
         if not recalled.hits:
             return recalled
-        session, visible = self._shelf.scope.session, _visible(history, self._question)
+        session, visible = self._selector.occasion.session, _visible(history, self._question)
         hits = [
             hit
             for hit in recalled.hits
@@ -228,4 +228,4 @@ class Planner:
         ]
         if len(hits) == len(recalled.hits):
             return recalled
-        return Excerpts(excerpts.printed(hits, session, self._press), hits, recalled.notes)
+        return Excerpts(excerpts.printed(hits, session, self._builder), hits, recalled.notes)

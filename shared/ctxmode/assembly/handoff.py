@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ctxmode import folding
-from ctxmode.assembly.parts import Press
+from ctxmode.assembly.parts import PartBuilder
 from ctxmode.assembly.sections import label, quoted
 from ctxmode.errors import BudgetError
 
@@ -30,13 +30,13 @@ def packed(
     constraints: Mapping[str, int],
     pending: Sequence[str],
     facts: dict[str, str],
-    press: Press,
+    builder: PartBuilder,
     tokens: int,
 ) -> Handoff:
     """The most important come first. Each constraint has its rank in the order they were said."""
-    count = press.counter.text
-    intent = intent and folding.clip(intent, max(tokens // 4, 12), count, press.language)
-    package = _printed(Handoff(intent), press)
+    count = builder.counter.text
+    intent = intent and folding.clip(intent, max(tokens // 4, 12), count, builder.language)
+    package = _printed(Handoff(intent), builder)
     if package.tokens > tokens:
         raise BudgetError("the handoff's intent", package.tokens, tokens, "Give it more tokens.")
 
@@ -54,23 +54,23 @@ def packed(
 
     left_out = 0
     for trial in with_one_more():
-        if (printed := _printed(trial, press)).tokens <= tokens:
+        if (printed := _printed(trial, builder)).tokens <= tokens:
             package = printed
         else:
             left_out += 1
     return replace(package, left_out=left_out)
 
 
-def _printed(package: Handoff, press: Press) -> Handoff:
+def _printed(package: Handoff, builder: PartBuilder) -> Handoff:
     items = {
         "intent": [package.intent] if package.intent else [],
         "constraints": package.constraints,
         "facts": [f"{key}: {value}" for key, value in package.facts.items()],
         "pending": package.pending,
     }
-    lines = [label("handoff", press)]
+    lines = [label("handoff", builder)]
     for name, texts in items.items():
         if texts:
-            lines += [f"{press.words('fields', name)}:", *(f"- {quoted(text)}" for text in texts)]
+            lines += [f"{builder.words('fields', name)}:", *(f"- {quoted(text)}" for text in texts)]
     text = "\n".join(lines)
-    return replace(package, text=text, tokens=press.counter.text(text))
+    return replace(package, text=text, tokens=builder.counter.text(text))

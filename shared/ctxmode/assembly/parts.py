@@ -53,7 +53,7 @@ class Part:
 
 
 @dataclass
-class Press:
+class PartBuilder:
     """Makes and measures parts under one policy, in one language, and remembers its work."""
 
     policy: Policy

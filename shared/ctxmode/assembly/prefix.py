@@ -6,7 +6,7 @@ only where all before it is what the model saw when it wrote it.
 
 from collections.abc import Mapping, Sequence
 
-from ctxmode.assembly.parts import Part, Press, without_reasoning
+from ctxmode.assembly.parts import Part, PartBuilder, without_reasoning
 from ctxmode.assembly.report import note_on
 from ctxmode.messages import REASONING_BLOCKS, Message, fingerprint
 
@@ -26,7 +26,7 @@ def is_signed(message: Message) -> bool:
 
 
 def chained(
-    parts: Sequence[Part], seed: str, sent: Mapping[str, str], untouched: bool, press: Press
+    parts: Sequence[Part], seed: str, sent: Mapping[str, str], untouched: bool, builder: PartBuilder
 ) -> tuple[list[Part], list[str]]:
     """The parts less any thinking that follows an edit, and a fingerprint up to each of them.
 
@@ -42,7 +42,7 @@ def chained(
             if seen != link and (seen is not None or not untouched):
                 reason = "its signed thinking is bound to a prompt that has changed since"
                 note = note_on(position, "folded", reason)
-                part = press.changed(part, without_reasoning(part.message), note)
+                part = builder.changed(part, without_reasoning(part.message), note)
         untouched = untouched and not part.notes
         link = fingerprint(link + part.digest)
         kept.append(part)

@@ -6,10 +6,10 @@ from copy import deepcopy
 from dataclasses import dataclass
 from itertools import accumulate
 
-from ctxmode.assembly.anchors import Shelf
+from ctxmode.assembly.anchors import FactSelector
 from ctxmode.assembly.budget import Draft, Fixed, draft
 from ctxmode.assembly.material import Conversation, Request
-from ctxmode.assembly.parts import Part, Press, with_text_before
+from ctxmode.assembly.parts import Part, PartBuilder, with_text_before
 from ctxmode.assembly.prefix import chained, is_signed
 from ctxmode.assembly.report import Action, Note, Prompt, Report, note_on_range
 from ctxmode.assembly.sections import joined, label
@@ -31,16 +31,18 @@ class Built:
     """The positions of the messages that still have signed thinking."""
 
 
-def build(request: Request, conversation: Conversation, shelf: Shelf, fixed: Fixed) -> Built:
+def build(
+    request: Request, conversation: Conversation, selector: FactSelector, fixed: Fixed
+) -> Built:
     """Sections are priced line by line. The joined text is counted, and redrafted if it is over."""
-    press, margin = shelf.press, 0
+    builder, margin = selector.builder, 0
     for attempt in range(_ATTEMPTS):
-        chosen = draft(request, conversation, shelf, fixed, margin)
-        parts = _laid_out(chosen, request, conversation, fixed, press)
+        chosen = draft(request, conversation, selector, fixed, margin)
+        parts = _laid_out(chosen, request, conversation, fixed, builder)
         over = _total(parts, chosen, request, fixed) - fixed.limit
         if over <= 0:
-            return _finished(parts, chosen, request, conversation, fixed, press)
-        if press.policy.mode == "direct":
+            return _finished(parts, chosen, request, conversation, fixed, builder)
+        if builder.policy.mode == "direct":
             raise fixed.too_small_for_direct(fixed.room + over)
         margin += over * 2**attempt
     raise fixed.too_small_for("the current turn", fixed.room + over)
@@ -52,7 +54,7 @@ def _total(parts: Sequence[Part], chosen: Draft, request: Request, fixed: Fixed)
 
 
 def _laid_out(
-    chosen: Draft, request: Request, conversation: Conversation, fixed: Fixed, press: Press
+    chosen: Draft, request: Request, conversation: Conversation, fixed: Fixed, builder: PartBuilder
 ) -> list[Part]:
     head = joined([fixed.protocol, *chosen.context.head])
     tail = joined([*chosen.context.tail, chosen.skipped])
@@ -61,31 +63,31 @@ def _laid_out(
     if head and request.layout == "system":
         system = f"{system}\n\n{head}" if system else head
     elif head and parts:
-        parts[0] = _prefixed(parts[0], f"{head}\n\n{label('conversation', press)}", press)
+        parts[0] = _prefixed(parts[0], f"{head}\n\n{label('conversation', builder)}", builder)
     elif head:
         tail = f"{head}\n\n{tail}" if tail else head
 
     if request.layout == "history":
         if tail := f"{tail}\n\n{conversation.reminder}".strip():
-            parts += [press.part({"role": "user", "content": tail})]
+            parts += [builder.part({"role": "user", "content": tail})]
         if parts and parts[-1].role == "user":
-            parts += [press.filler("assistant", "noted" if tail else "no_reply")]
-        return shaped(parts, press)
+            parts += [builder.filler("assistant", "noted" if tail else "no_reply")]
+        return shaped(parts, builder)
 
     question = chosen.question
     if tail:
-        question = _prefixed(question, f"{tail}\n\n{label('question', press)}", press)
+        question = _prefixed(question, f"{tail}\n\n{label('question', builder)}", builder)
     if conversation.reminder:
-        question = press.changed(question, _followed(question.message, conversation.reminder))
+        question = builder.changed(question, _followed(question.message, conversation.reminder))
     parts += [question, *(part for round_ in chosen.loop.rounds for part in round_.parts)]
     if system:
         message = {"role": "system", "content": system}
-        parts.insert(0, press.remember(("system", system), lambda: press.part(message)))
-    return shaped(parts, press)
+        parts.insert(0, builder.remember(("system", system), lambda: builder.part(message)))
+    return shaped(parts, builder)
 
 
-def _prefixed(part: Part, text: str, press: Press) -> Part:
-    return press.changed(part, with_text_before(part.message, text))
+def _prefixed(part: Part, text: str, builder: PartBuilder) -> Part:
+    return builder.changed(part, with_text_before(part.message, text))
 
 
 def _followed(message: Message, text: str) -> Message:
@@ -100,19 +102,19 @@ def _finished(
     request: Request,
     conversation: Conversation,
     fixed: Fixed,
-    press: Press,
+    builder: PartBuilder,
 ) -> Built:
     context = chosen.context
     notes = _notes(chosen, conversation)
     tools = json.dumps(request.tools, sort_keys=True)
     untouched = not notes and not joined([*context.head, *context.tail])
-    parts, chain = chained(parts, fingerprint(tools), conversation.sent, untouched, press)
+    parts, chain = chained(parts, fingerprint(tools), conversation.sent, untouched, builder)
     notes += [note for part in parts for note in part.notes]
     tokens = _total(parts, chosen, request, fixed)
     report = Report(
-        mode=press.policy.mode,
+        mode=builder.policy.mode,
         tokens=tokens,
-        budget=press.policy.budget,
+        budget=builder.policy.budget,
         limit=fixed.limit,
         reserved=request.reserve,
         sections=_sections(chosen, fixed, tokens),

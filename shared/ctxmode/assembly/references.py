@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ctxmode import folding, limits
-from ctxmode.assembly.parts import Press
+from ctxmode.assembly.parts import PartBuilder
 from ctxmode.assembly.report import Note
 from ctxmode.assembly.sections import Section, label_cost, line_cost, quoted, section
 from ctxmode.errors import InputError
@@ -45,7 +45,9 @@ def references_of(given: Iterable[GivenReference] | None) -> list[Reference]:
     return found
 
 
-def select(question: str, references: Sequence[Reference], press: Press, tokens: int) -> Selection:
+def select(
+    question: str, references: Sequence[Reference], builder: PartBuilder, tokens: int
+) -> Selection:
     """The best references that fit, without repeats. Each is priced with its source."""
     scores = [reference.score for reference in references]
     if None in scores:
@@ -57,28 +59,28 @@ def select(question: str, references: Sequence[Reference], press: Press, tokens:
         name, words = f"reference {reference.source[:200] or index + 1}", squash(reference.text)
         if any(words in other for other in seen) or not words:
             notes.append(Note("left out", name, "it adds nothing to a better one"))
-        elif len(chosen) >= press.policy.references:
+        elif len(chosen) >= builder.policy.references:
             notes.append(Note("left out", name, "better ones come first", setting="references"))
-        elif fitted := _fitted(reference, press, tokens):
+        elif fitted := _fitted(reference, builder, tokens):
             if fitted is not reference:
                 notes.append(Note("clipped", name, "it does not fit whole", setting="recall_share"))
             chosen.append((index, fitted))
             seen.append(words)
-            tokens -= line_cost(_line(fitted), press)
+            tokens -= line_cost(_line(fitted), builder)
         else:
             notes.append(Note("left out", name, "there is no room left", setting="recall_share"))
     return Selection(chosen, notes)
 
 
-def _fitted(reference: Reference, press: Press, tokens: int) -> Reference | None:
+def _fitted(reference: Reference, builder: PartBuilder, tokens: int) -> Reference | None:
     def cost(text: str) -> int:
-        return line_cost(_line(replace(reference, text=text)), press)
+        return line_cost(_line(replace(reference, text=text)), builder)
 
     if cost(reference.text) <= tokens:
         return reference
     if tokens < _SMALLEST_PIECE + cost(""):
         return None
-    return replace(reference, text=folding.clip(reference.text, tokens, cost, press.language))
+    return replace(reference, text=folding.clip(reference.text, tokens, cost, builder.language))
 
 
 def _line(reference: Reference) -> str:
@@ -87,24 +89,24 @@ def _line(reference: Reference) -> str:
 
 
 def references_section(
-    question: str, references: Sequence[Reference], press: Press, tokens: int
+    question: str, references: Sequence[Reference], builder: PartBuilder, tokens: int
 ) -> tuple[Section, list[Note]]:
     if not references:
         return Section("references"), []
-    picked = select(question, references, press, tokens - label_cost("references", press))
+    picked = select(question, references, builder, tokens - label_cost("references", builder))
     lines = [_line(reference) for _, reference in picked.chosen]
-    return section("references", lines, press), picked.notes
+    return section("references", lines, builder), picked.notes
 
 
 def examples_section(
-    question: str, examples: Sequence[str], press: Press, tokens: int
+    question: str, examples: Sequence[str], builder: PartBuilder, tokens: int
 ) -> tuple[Section, list[Note]]:
     """The most similar examples that fit, with the best two first and last."""
-    wanted = count = min(press.policy.examples, len(examples))
+    wanted = count = min(builder.policy.examples, len(examples))
     made = Section("examples")
     while count:
         lines = ["- " + quoted(examples[i]) for i in select_examples(question, examples, count)]
-        if (trial := section("examples", lines, press)).tokens <= tokens:
+        if (trial := section("examples", lines, builder)).tokens <= tokens:
             made = trial
             break
         count -= 1

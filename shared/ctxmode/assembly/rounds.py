@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ctxmode import folding
-from ctxmode.assembly.parts import Part, Press, without_reasoning
+from ctxmode.assembly.parts import Part, PartBuilder, without_reasoning
 from ctxmode.assembly.report import Note, note_on, note_on_range
 from ctxmode.assembly.turns import Round, Turn
 from ctxmode.messages import text_of
@@ -36,70 +36,70 @@ def _dropped(rounds: Sequence[Round]) -> Note:
     return note_on_range(rounds[0].start, rounds[-1].end, "left out", reason, "window")
 
 
-def folded_rounds(rounds: Sequence[Round], press: Press, count: int) -> list[Round]:
+def folded_rounds(rounds: Sequence[Round], builder: PartBuilder, count: int) -> list[Round]:
     """The first `count` rounds with their results as stubs."""
     last_use = {tool: index for index, round_ in enumerate(rounds) for tool in round_.tools}
     folded = []
     for index, round_ in enumerate(rounds[:count]):
         retried = tuple(last_use[tool] > index for tool in round_.tools)
         key = ("folded round", round_.start, round_.end, retried)
-        folded.append(press.remember(key, partial(_folded, round_, retried, press)))
+        folded.append(builder.remember(key, partial(_folded, round_, retried, builder)))
     return folded
 
 
-def _folded(round_: Round, retried: tuple[bool, ...], press: Press) -> Round:
+def _folded(round_: Round, retried: tuple[bool, ...], builder: PartBuilder) -> Round:
     reply, *results = round_.parts
     if results:
-        reply = press.shrunk(reply, _FOLDED_CALL * len(results), "it is an old tool call")
+        reply = builder.shrunk(reply, _FOLDED_CALL * len(results), "it is an old tool call")
     elif (plain := without_reasoning(reply.message)) != reply.message:
-        reply = press.changed(
+        reply = builder.changed(
             reply, plain, note_on(round_.start, "folded", "its reasoning is old", "tool_turns")
         )
     stubs = [
-        _stub(result, tool, again, press)
+        _stub(result, tool, again, builder)
         for result, tool, again in zip(results, round_.tools, retried, strict=True)
     ]
     return Round((reply, *stubs), round_.notes)
 
 
-def _stub(result: Part, tool: str, retried: bool, press: Press) -> Part:
+def _stub(result: Part, tool: str, retried: bool, builder: PartBuilder) -> Part:
     if not result.entries:
         return result
     entry, text = result.entries[0], text_of(result.message)
     if retried and folding.failed(entry.message):
-        line = folding.failure_line(tool, text, press.language)
+        line = folding.failure_line(tool, text, builder.language)
         reason = f"{tool} failed and was tried again"
     else:
-        text = text or press.words("fillers", "attachment")
-        line = folding.stub(tool, text, entry.position, press.counter.text, press.language)
+        text = text or builder.words("fillers", "attachment")
+        line = folding.stub(tool, text, entry.position, builder.counter.text, builder.language)
         reason = f"it is an old result of {tool}"
     note = note_on(entry.position, "folded", reason, "tool_turns")
-    stub = press.changed(result, result.message | {"content": line}, note)
+    stub = builder.changed(result, result.message | {"content": line}, note)
     return stub if stub.tokens < result.tokens else result
 
 
-def folded_turn(turn: Turn, press: Press) -> Turn:
+def folded_turn(turn: Turn, builder: PartBuilder) -> Turn:
     def fold() -> Turn:
-        return replace(turn, rounds=tuple(folded_rounds(turn.rounds, press, len(turn.rounds))))
+        return replace(turn, rounds=tuple(folded_rounds(turn.rounds, builder, len(turn.rounds))))
 
-    return press.remember(("folded turn", turn.start, turn.end), fold)
+    return builder.remember(("folded turn", turn.start, turn.end), fold)
 
 
-def squeezed_turn(turn: Turn, press: Press, tokens: int) -> Turn | None:
+def squeezed_turn(turn: Turn, builder: PartBuilder, tokens: int) -> Turn | None:
     """A past turn in at most `tokens`: folded, or else its question and its last reply, cut."""
-    turn = folded_turn(turn, press)
+    turn = folded_turn(turn, builder)
     if turn.tokens <= tokens:
         return turn
     kept = turn.rounds[-1:] if turn.answered else ()
     dropped = turn.rounds[: len(turn.rounds) - len(kept)]
     ends = [turn.opening, *(round_.parts[0] for round_ in kept)]
-    opening, *replies = _shared(ends, press, tokens)
+    opening, *replies = _shared(ends, builder, tokens)
     notes = (*turn.notes, *([_dropped(dropped)] if dropped else []))
     short = Turn(turn.start, turn.end, opening, tuple(Round((p,)) for p in replies), notes)
     return short if short.tokens <= tokens else None
 
 
-def _shared(parts: Sequence[Part], press: Press, tokens: int) -> list[Part]:
+def _shared(parts: Sequence[Part], builder: PartBuilder, tokens: int) -> list[Part]:
     """Small parts stay whole, and the large ones share what is left evenly."""
     fitted = list(parts)
     order = sorted(range(len(parts)), key=lambda index: parts[index].tokens)
@@ -109,27 +109,27 @@ def _shared(parts: Sequence[Part], press: Press, tokens: int) -> list[Part]:
         waiting = [parts[other].tokens for other in order[done + 1 :]]
         even = tokens // (len(waiting) + 1)
         share = tokens - sum(min(size, even) for size in waiting)
-        fitted[index] = press.shrunk(parts[index], share, f"there is room for {max(share, 0)}")
+        fitted[index] = builder.shrunk(parts[index], share, f"there is room for {max(share, 0)}")
         tokens -= fitted[index].tokens
     return fitted
 
 
-def shrunk_round(round_: Round, press: Press, tokens: int) -> Round:
+def shrunk_round(round_: Round, builder: PartBuilder, tokens: int) -> Round:
     if round_.tokens <= tokens:
         return round_
-    return Round(tuple(_shared(round_.parts, press, tokens)), round_.notes)
+    return Round(tuple(_shared(round_.parts, builder, tokens)), round_.notes)
 
 
-def folded_size(rounds: Sequence[Round], press: Press) -> int:
+def folded_size(rounds: Sequence[Round], builder: PartBuilder) -> int:
     """The tokens of a loop with all but its latest round folded."""
-    return Loop([*folded_rounds(rounds, press, len(rounds) - 1), *rounds[-1:]]).tokens
+    return Loop([*folded_rounds(rounds, builder, len(rounds) - 1), *rounds[-1:]]).tokens
 
 
-def fit_loop(rounds: Sequence[Round], press: Press, tokens: int) -> Loop:
+def fit_loop(rounds: Sequence[Round], builder: PartBuilder, tokens: int) -> Loop:
     """The loop in `tokens`, or the least that it can be cut to."""
     if (whole := Loop(rounds)).tokens <= tokens or not rounds:
         return whole
-    folded = folded_rounds(rounds, press, len(rounds) - 1)
+    folded = folded_rounds(rounds, builder, len(rounds) - 1)
     # Replayed round by round, so that the fold moves rarely and the prompt's start stays put.
     boundary = used = 0
     for index, round_ in enumerate(rounds):
@@ -142,7 +142,7 @@ def fit_loop(rounds: Sequence[Round], press: Press, tokens: int) -> Loop:
     earlier = min(Loop(folded).tokens, int(tokens * _FOLDED_REPLY_SHARE))
     latest = rounds[-1]
     if latest.tokens > tokens:
-        latest = shrunk_round(latest, press, tokens - earlier)
+        latest = shrunk_round(latest, builder, tokens - earlier)
     first, left = len(folded), tokens - latest.tokens
     while first and folded[first - 1].tokens <= left:
         first -= 1

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from ctxmode.assembly.parts import Press
+from ctxmode.assembly.parts import PartBuilder
 from ctxmode.languages import LANGUAGES, load
 from ctxmode.messages import sendable
 
@@ -37,23 +37,23 @@ def quoted(text: str) -> str:
     return text.replace("<|", "< |")
 
 
-def label(name: str, press: Press) -> str:
-    return f"[{press.words('labels', name)}]"
+def label(name: str, builder: PartBuilder) -> str:
+    return f"[{builder.words('labels', name)}]"
 
 
-def line_cost(line: str, press: Press) -> int:
-    return press.counter.text(line + "\n")
+def line_cost(line: str, builder: PartBuilder) -> int:
+    return builder.counter.text(line + "\n")
 
 
-def label_cost(name: str, press: Press) -> int:
-    return line_cost(label(name, press), press) + 1
+def label_cost(name: str, builder: PartBuilder) -> int:
+    return line_cost(label(name, builder), builder) + 1
 
 
-def section(name: str, lines: Sequence[str], press: Press) -> Section:
+def section(name: str, lines: Sequence[str], builder: PartBuilder) -> Section:
     if not lines:
         return Section(name)
-    tokens = label_cost(name, press) + sum(line_cost(line, press) for line in lines)
-    return Section(name, "\n".join([label(name, press), *lines]), tokens)
+    tokens = label_cost(name, builder) + sum(line_cost(line, builder) for line in lines)
+    return Section(name, "\n".join([label(name, builder), *lines]), tokens)
 
 
 def joined(sections: Iterable[Section]) -> str:

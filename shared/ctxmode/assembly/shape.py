@@ -6,19 +6,19 @@ At most one system message, first. Then a user turn, and strict alternation. Eve
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from ctxmode.assembly.parts import Part, Press, with_text_before
+from ctxmode.assembly.parts import Part, PartBuilder, with_text_before
 from ctxmode.messages import Message, blocks_of, fingerprint
 
 
-def shaped(parts: Iterable[Part], press: Press) -> list[Part]:
+def shaped(parts: Iterable[Part], builder: PartBuilder) -> list[Part]:
     merged: list[Part] = []
     for role, group in groupby(parts, lambda part: part.role):
         run = list(group)
-        merged += run if role == "tool" or len(run) == 1 else [_merged(run, press)]
-    return _with_unique_ids(merged, press)
+        merged += run if role == "tool" or len(run) == 1 else [_merged(run, builder)]
+    return _with_unique_ids(merged, builder)
 
 
-def _merged(run: Sequence[Part], press: Press) -> Part:
+def _merged(run: Sequence[Part], builder: PartBuilder) -> Part:
     """Neighbours of one role as one message. Only the last of them can have calls."""
     messages = [part.message for part in run]
     if len({message.get("name") for message in messages}) > 1:
@@ -29,7 +29,7 @@ def _merged(run: Sequence[Part], press: Press) -> Part:
         content = "\n\n".join(contents)
     entries = tuple(entry for part in run for entry in part.entries)
     notes = (note for part in run for note in part.notes)
-    return press.part(messages[-1] | {"content": content}, entries, *notes)
+    return builder.part(messages[-1] | {"content": content}, entries, *notes)
 
 
 def _signed(message: Message) -> Message:
@@ -39,7 +39,7 @@ def _signed(message: Message) -> Message:
     return unnamed
 
 
-def _with_unique_ids(parts: list[Part], press: Press) -> list[Part]:
+def _with_unique_ids(parts: list[Part], builder: PartBuilder) -> list[Part]:
     seen: set[str] = set()
     for index, part in enumerate(parts):
         calls = part.message.get("tool_calls", [])
@@ -53,9 +53,9 @@ def _with_unique_ids(parts: list[Part], press: Press) -> list[Part]:
             renamed.append(call | {"id": id_})
             if id_ != call["id"]:
                 result = parts[index + number]
-                parts[index + number] = press.changed(
+                parts[index + number] = builder.changed(
                     result, result.message | {"tool_call_id": id_}
                 )
         if renamed != calls:
-            parts[index] = press.changed(part, part.message | {"tool_calls": renamed})
+            parts[index] = builder.changed(part, part.message | {"tool_calls": renamed})
     return parts

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from ctxmode.assembly.parts import Press
+from ctxmode.assembly.parts import PartBuilder
 from ctxmode.assembly.report import Note, note_on_range
 from ctxmode.assembly.sections import Section, label_cost, quoted, section
 from ctxmode.records import Summary
@@ -31,24 +31,24 @@ def without(summaries: Sequence[Summary], statements: Collection[str]) -> list[S
     ]
 
 
-def digest_of(summaries: Sequence[Summary], press: Press, tokens: int) -> Digest:
-    target = tokens - label_cost("summaries", press)
+def digest_of(summaries: Sequence[Summary], builder: PartBuilder, tokens: int) -> Digest:
+    target = tokens - label_cost("summaries", builder)
     while True:
-        kept = shrink(summaries, target, press.counter.text) if target > 0 else []
+        kept = shrink(summaries, target, builder.counter.text) if target > 0 else []
         kept = [summary for summary in kept if summary.text]
-        made = section("summaries", [line for s in kept for line in _lines(s, press)], press)
+        made = section("summaries", [line for s in kept for line in _lines(s, builder)], builder)
         if made.tokens <= tokens or not kept:
             return Digest(made, kept, _notes(summaries, kept))
         target -= made.tokens - tokens + 4
 
 
-def _lines(summary: Summary, press: Press) -> list[str]:
+def _lines(summary: Summary, builder: PartBuilder) -> list[str]:
     first, last = summary.first_time[:10], summary.last_time[:10]
     lines = [f"{first}:" if first == last else f"{first} ~ {last}:"]
-    order = {name: rank for rank, name in enumerate(press.policy.summary_fields)}
+    order = {name: rank for rank, name in enumerate(builder.policy.summary_fields)}
     for name in sorted(summary.fields, key=lambda name: order.get(name, len(order))):  # type: ignore[call-overload]
         if items := summary.fields[name]:
-            lines.append("- " + quoted(f"{press.words('fields', name)}: {' | '.join(items)}"))
+            lines.append("- " + quoted(f"{builder.words('fields', name)}: {' | '.join(items)}"))
     return lines
 
 

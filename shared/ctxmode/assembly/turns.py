@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from ctxmode import folding
-from ctxmode.assembly.parts import Part, Press, outgoing, says_nothing
+from ctxmode.assembly.parts import Part, PartBuilder, outgoing, says_nothing
 from ctxmode.assembly.report import Note, note_on
 from ctxmode.messages import Message, blocks_of, is_text, sendable, text_of
 from ctxmode.records import Entry
@@ -67,27 +67,29 @@ class Turn:
         return bool(self.rounds) and self.closing is None
 
 
-def turns_of(entries: Sequence[Entry], press: Press) -> list[Turn]:
+def turns_of(entries: Sequence[Entry], builder: PartBuilder) -> list[Turn]:
     groups: list[list[Entry]] = []
     for entry in entries:
         if entry.role == "system":
             continue
-        if not groups or (entry.role == "user" and _part(entry, press).message["content"]):
+        if not groups or (entry.role == "user" and _part(entry, builder).message["content"]):
             groups.append([])
         groups[-1].append(entry)
     return [
-        press.remember(
-            ("turn", group[0].position, group[-1].position), partial(_turn, group, press)
+        builder.remember(
+            ("turn", group[0].position, group[-1].position), partial(_turn, group, builder)
         )
         for group in groups
     ]
 
 
-def _part(entry: Entry, press: Press) -> Part:
-    return press.remember(("part", entry.position), lambda: press.part(outgoing(entry), (entry,)))
+def _part(entry: Entry, builder: PartBuilder) -> Part:
+    return builder.remember(
+        ("part", entry.position), lambda: builder.part(outgoing(entry), (entry,))
+    )
 
 
-def _turn(entries: list[Entry], press: Press) -> Turn:
+def _turn(entries: list[Entry], builder: PartBuilder) -> Turn:
     opening = None
     notes: list[Note] = []
     groups: list[list[Entry]] = []
@@ -96,23 +98,23 @@ def _turn(entries: list[Entry], press: Press) -> Turn:
             groups[-1].append(entry)
         elif entry.role == "tool":
             notes.append(_orphan(entry))
-        elif says_nothing(_part(entry, press).message):
+        elif says_nothing(_part(entry, builder).message):
             notes.append(note_on(entry.position, "left out", "it is empty"))
         elif entry.role == "user":
-            opening = _part(entry, press)
+            opening = _part(entry, builder)
         else:
             groups.append([entry])
     rounds = tuple(
-        press.remember(("round", g[0].position, g[-1].position), partial(_round, g, press))
+        builder.remember(("round", g[0].position, g[-1].position), partial(_round, g, builder))
         for g in groups
     )
     return Turn(
         start=entries[0].position,
         end=entries[-1].position + 1,
-        opening=opening or press.filler("user", "start"),
+        opening=opening or builder.filler("user", "start"),
         rounds=rounds,
         notes=tuple(notes),
-        closing=press.filler("assistant", "no_reply") if rounds and rounds[-1].tools else None,
+        closing=builder.filler("assistant", "no_reply") if rounds and rounds[-1].tools else None,
     )
 
 
@@ -120,8 +122,8 @@ def _orphan(entry: Entry) -> Note:
     return note_on(entry.position, "left out", "it is a tool result without a call before it")
 
 
-def _round(entries: list[Entry], press: Press) -> Round:
-    reply = _part(entries[0], press)
+def _round(entries: list[Entry], builder: PartBuilder) -> Round:
+    reply = _part(entries[0], builder)
     calls = reply.message.get("tool_calls", [])
     paired, orphans = _pair([call["id"] for call in calls], entries[1:])
     notes = [_orphan(entry) for entry in orphans]
@@ -130,9 +132,9 @@ def _round(entries: list[Entry], press: Press) -> Round:
         if entry is None:
             reason = f"its call to {call['function']['name']} has no result, so one is filled in"
             notes.append(note_on(entries[0].position, "repaired", reason))
-            parts.append(press.filler("tool", "no_result", tool_call_id=call["id"]))
+            parts.append(builder.filler("tool", "no_result", tool_call_id=call["id"]))
         else:
-            parts.append(_result(entry, call, press))
+            parts.append(_result(entry, call, builder))
     return Round(tuple(parts), tuple(notes))
 
 
@@ -152,14 +154,14 @@ def _pair(ids: list[str], results: list[Entry]) -> tuple[list[Entry | None], lis
     return paired, sorted(orphans, key=lambda entry: entry.position)
 
 
-def _result(entry: Entry, call: Message, press: Press) -> Part:
+def _result(entry: Entry, call: Message, builder: PartBuilder) -> Part:
     message = outgoing(entry) | {"tool_call_id": call["id"]}
     tool, text = call["function"]["name"], text_of(message)
     notes = []
-    if tool in press.policy.tool_fields or tool in press.policy.tool_formatters:
-        setting = "tool_fields" if tool in press.policy.tool_fields else "tool_formatters"
+    if tool in builder.policy.tool_fields or tool in builder.policy.tool_formatters:
+        setting = "tool_fields" if tool in builder.policy.tool_fields else "tool_formatters"
         try:
-            shown = sendable(folding.present(tool, text, press.policy))
+            shown = sendable(folding.present(tool, text, builder.policy))
         except Exception as error:  # noqa: BLE001 - the formatter is the application's
             reason = f"the formatter for {tool} raised {type(error).__name__}"
             notes.append(note_on(entry.position, "fallback", reason, setting))
@@ -167,8 +169,8 @@ def _result(entry: Entry, call: Message, press: Press) -> Part:
             if shown != text:
                 message["content"] = _with_text(message, shown)
                 notes.append(note_on(entry.position, "folded", f"{setting} names {tool}", setting))
-    message["content"] = message["content"] or press.words("fillers", "empty_result")
-    return press.part(message, (entry,), *notes)
+    message["content"] = message["content"] or builder.words("fillers", "empty_result")
+    return builder.part(message, (entry,), *notes)
 
 
 def _with_text(message: Message, text: str) -> object:

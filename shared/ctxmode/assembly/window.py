@@ -7,7 +7,7 @@ holds everything but the last turn.
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ctxmode.assembly.parts import Press
+from ctxmode.assembly.parts import PartBuilder
 from ctxmode.assembly.rounds import folded_turn
 from ctxmode.assembly.turns import Turn
 from ctxmode.policy import Policy
@@ -16,8 +16,8 @@ from ctxmode.records import Frame
 _FULL = 0.92
 
 
-def as_framed(history: Sequence[Turn], frame: Frame, press: Press) -> list[Turn]:
-    return [folded_turn(turn, press) if turn.start < frame.folded else turn for turn in history]
+def as_framed(history: Sequence[Turn], frame: Frame, builder: PartBuilder) -> list[Turn]:
+    return [folded_turn(turn, builder) if turn.start < frame.folded else turn for turn in history]
 
 
 def _size(turns: Sequence[Turn]) -> int:
@@ -30,14 +30,14 @@ def _mark(policy: Policy, first: bool) -> float:
 
 
 def next_frame(
-    frame: Frame, history: Sequence[Turn], press: Press, *, room: int, head: int, turns: int
+    frame: Frame, history: Sequence[Turn], builder: PartBuilder, *, room: int, head: int, turns: int
 ) -> Frame | None:
     """The frame after a compaction, or None if none is due.
 
     `head` is what rules and summaries take of `room`, and `turns` the log's count of user turns.
     """
-    policy = press.policy
-    size = _size(as_framed(history, frame, press))
+    policy = builder.policy
+    size = _size(as_framed(history, frame, builder))
     if policy.compact_every:
         due = turns - frame.turns >= policy.compact_every
     else:
@@ -49,7 +49,7 @@ def next_frame(
     if policy.summarises:
         head = max(head, int(policy.summary_share * room))
     moved = replace(frame, folded=max(frame.folded, _fold_boundary(history, policy, room)))
-    folded = as_framed(history, moved, press)
+    folded = as_framed(history, moved, builder)
     # What may stay, if the next compaction is to be a whole step away.
     ceiling = (_mark(policy, first=False) - policy.compact_step) * room - head
     folding_was_enough = _size(folded) <= min(ceiling, size - policy.compact_step * room)

@@ -14,7 +14,7 @@ from ctxmode.bridge.options import check_keywords, check_reserve
 from ctxmode.bridge.pool import Dialect, Lease, SessionPool
 from ctxmode.bridge.retrying import asent, sent
 from ctxmode.bridge.tools import MemoryTools, tool_description
-from ctxmode.session.threads import twin
+from ctxmode.runtime.threads import twin
 
 __all__ = [
     "Dialect",

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ctxmode.assembly.parts import Press
+from ctxmode.assembly.parts import PartBuilder
 from ctxmode.assembly.references import references_of, select
 from ctxmode.languages import detect
 from ctxmode.policy import Policy
@@ -20,6 +20,6 @@ def chosen_references(
 ) -> list[tuple[int, Reference]]:
     """The best that fit, without repeats, each with its index. The last may have been clipped."""
     language = detect(question) if policy.language == "auto" else policy.language
-    press = Press(policy, counter_for(policy), language)
+    builder = PartBuilder(policy, counter_for(policy), language)
     room = reference_room(policy) if tokens is None else tokens
-    return select(question, references_of(references), press, room).chosen
+    return select(question, references_of(references), builder, room).chosen

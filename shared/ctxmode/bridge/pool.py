@@ -9,10 +9,11 @@ from itertools import compress, count, repeat
 from operator import is_
 from typing import Any, Generic, TypeVar
 
+from ctxmode.history import syncing
 from ctxmode.messages import Message, checked
 from ctxmode.policy import Policy
-from ctxmode.session import Session, syncing
-from ctxmode.session.threads import twin
+from ctxmode.runtime.threads import twin
+from ctxmode.session import Session
 from ctxmode.store import Store, open_store
 from ctxmode.store.database import Location
 
@@ -126,7 +127,7 @@ class SessionPool(Generic[M]):
         signatures = list(map(known.get, keys, repeat(_UNSEEN)))
         for place in list(compress(count(), map(is_, signatures, repeat(_UNSEEN)))):
             signatures[place] = known[keys[place]] = syncing.signature(message_at(place))
-        syncing.sync(session._desk, signatures, message_at, resume)
+        syncing.sync(session._context, signatures, message_at, resume)
 
     def _private(self, keys: list[int], policy: Policy | None) -> Session:
         """An idle session is taken up again only by a list that holds all it was ever given."""

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 from ctxmode.assembly import excerpts
-from ctxmode.assembly.parts import Press
+from ctxmode.assembly.parts import PartBuilder
 from ctxmode.assembly.sections import quoted, section
 from ctxmode.errors import InputError
 from ctxmode.languages import detect, load
 from ctxmode.recall.passages import searchable
-from ctxmode.session import Session, recalling
-from ctxmode.session.threads import twin
+from ctxmode.runtime import recalling
+from ctxmode.runtime.threads import twin
+from ctxmode.session import Session
 
 _HITS = 8
 _SHARE = 0.25
@@ -27,33 +28,37 @@ class MemoryTools:
     session: Session
 
     def search_memory(self, query: str) -> str:
-        press = self._press(query)
+        builder = self._builder(query)
         lines: list[str] = []
         room = self._room
         for hit in self.session.search(recalling.gist(query), _HITS):
             place = {"position": hit.position, "session": hit.session, "date": hit.time[:10]}
-            words = press.words("tools", "here" if hit.session == self.session.id else "elsewhere")
-            line = f"{quoted(words.format(**place))}\n{excerpts.line([hit], press)}"
-            room -= press.counter.text(line)
+            words = builder.words(
+                "tools", "here" if hit.session == self.session.id else "elsewhere"
+            )
+            line = f"{quoted(words.format(**place))}\n{excerpts.line([hit], builder)}"
+            room -= builder.counter.text(line)
             if room >= 0 or not lines:
                 lines.append(line)
-        return section("excerpts", lines, press).text or press.words("tools", "nothing")
+        return section("excerpts", lines, builder).text or builder.words("tools", "nothing")
 
     def expand_message(self, position: int, offset: int = 0, session: str | None = None) -> str:
         try:
-            found = recalling.expand(self.session._desk, position, None, session or self.session.id)
+            found = recalling.expand(
+                self.session._context, position, None, session or self.session.id
+            )
         except InputError:
             found = []
         text = "".join(map(searchable, found))[max(offset, 0) :]
-        press, size = self._press(text[:500]), 8 * self._room
-        while size > 50 and press.counter.text(text[:size]) > self._room:
+        builder, size = self._builder(text[:500]), 8 * self._room
+        while size > 50 and builder.counter.text(text[:size]) > self._room:
             size = min(size, len(text)) * 3 // 4
         if not text:
-            return press.words("tools", "nothing")
+            return builder.words("tools", "nothing")
         lines = ["- " + quoted(text[:size])]
         if len(text) > size:
-            lines.append(press.words("tools", "more").format(offset=max(offset, 0) + size))
-        return section("excerpts", lines, press).text
+            lines.append(builder.words("tools", "more").format(offset=max(offset, 0) + size))
+        return section("excerpts", lines, builder).text
 
     asearch_memory = twin(search_memory)
     aexpand_message = twin(expand_message)
@@ -62,7 +67,7 @@ class MemoryTools:
     def _room(self) -> int:
         return min(int(_SHARE * self.session.policy.budget), 4000)
 
-    def _press(self, text: str) -> Press:
+    def _builder(self, text: str) -> PartBuilder:
         policy = self.session.policy
         language = detect(text) if policy.language == "auto" else policy.language
-        return Press(policy, self.session._desk.counter, language)
+        return PartBuilder(policy, self.session._context.counter, language)

@@ -9,7 +9,8 @@ from ctxmode.assembly.rendering import counted
 from ctxmode.cli import stores, terminal
 from ctxmode.cli.policies import Choice, policy_options
 from ctxmode.errors import InputError, SnapshotError
-from ctxmode.session import Session, snapshot_format
+from ctxmode.history import snapshot_format
+from ctxmode.session import Session
 from ctxmode.transcripts.conversations import transcripts_in
 from ctxmode.transcripts.files import Document, read_documents
 

@@ -14,8 +14,8 @@ from ctxmode.cli.policies import Choice, policy_options
 from ctxmode.errors import BudgetError
 from ctxmode.messages import Message, role_of
 from ctxmode.policy import Policy
+from ctxmode.runtime.reporting import FIGURES_KEPT
 from ctxmode.session import Session
-from ctxmode.session.reporting import FIGURES_KEPT
 from ctxmode.store import Store
 from ctxmode.tokens import PROMPT_OVERHEAD
 from ctxmode.transcripts import Transcript, read_transcripts

@@ -10,11 +10,11 @@ from typing import Any
 import click
 
 from ctxmode.errors import InputError
+from ctxmode.explain.kept import KeptPrompt
 from ctxmode.messages import check_name
 from ctxmode.policy import Policy
 from ctxmode.session import Session
-from ctxmode.session.why.kept import KeptPrompt
-from ctxmode.store import Store, heads
+from ctxmode.store import Store, session_rows
 from ctxmode.store.database import url_of
 from ctxmode.transcripts import Transcript
 
@@ -29,13 +29,13 @@ def opened(location: str, *, create: bool = False) -> Store:
 
 def has_session(store: Store, name: str) -> bool:
     with store._database.transaction() as db:
-        return heads.read(db, check_name("session id", name)) is not None
+        return session_rows.read(db, check_name("session id", name)) is not None
 
 
 def last_settings(store: Store, name: str) -> dict[str, Any]:
     """Those of the policy that the session's last prompt was built under, if it is kept."""
     with store._database.transaction() as db:
-        head = heads.read(db, check_name("session id", name))
+        head = session_rows.read(db, check_name("session id", name))
         last = KeptPrompt.read(db, head) if head else None
     return last.settings if last else {}
 

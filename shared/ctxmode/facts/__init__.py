@@ -4,7 +4,7 @@ from ctxmode.facts.book import FactBook
 from ctxmode.facts.extractor import Extraction, extract
 from ctxmode.facts.mining import mine
 from ctxmode.facts.names import named_entities
-from ctxmode.facts.scope import Scope
+from ctxmode.facts.occasion import Occasion
 from ctxmode.facts.state import (
     StateFilter,
     parse_state,
@@ -16,7 +16,7 @@ from ctxmode.facts.state import (
 __all__ = [
     "Extraction",
     "FactBook",
-    "Scope",
+    "Occasion",
     "StateFilter",
     "extract",
     "mine",

@@ -9,7 +9,7 @@ from enum import Enum
 from functools import cache
 from typing import NamedTuple
 
-from ctxmode.facts.grammar import FIRM, Reading, grammar_of, read
+from ctxmode.facts.grammar import FIRM, Parse, grammar_of, read
 from ctxmode.facts.reach import lasts
 from ctxmode.facts.standing import strength_of
 from ctxmode.facts.values import phrasing_of
@@ -122,7 +122,7 @@ def restated(old: Gist, new: Gist) -> Relation:
     return Relation.UNRELATED
 
 
-def lifted(old: Fact, gist: Gist, lift: Gist, wording: Reading) -> Relation:
+def lifted(old: Fact, gist: Gist, lift: Gist, wording: Parse) -> Relation:
     """How a lift bears on a rule or preference."""
     shared = gist.words & lift.words
     subject = gist.subjects & lift.subjects
@@ -147,7 +147,7 @@ def lifted(old: Fact, gist: Gist, lift: Gist, wording: Reading) -> Relation:
     return Relation.RIVAL
 
 
-def _only_allows(rule: Reading, gist: Gist, wording: Reading) -> bool:
+def _only_allows(rule: Parse, gist: Gist, wording: Parse) -> bool:
     """Permission is what "not without asking" waits for, and "you can" sets nothing new."""
     if rule.has("gated"):
         return not wording.has("gated")
@@ -166,7 +166,7 @@ def undone_by(habit: Gist) -> frozenset[str]:
     return habit.words.union(*(ended for words, ended in _undoes() if words & habit.words))
 
 
-def _right_way_round(gist: Gist, lift: Gist, wording: Reading) -> bool:
+def _right_way_round(gist: Gist, lift: Gist, wording: Parse) -> bool:
     """Permission lifts a ban, and "no need to" lifts a duty, but not the other way about."""
     if wording.has("cancels") or wording.has("outgrown") or "length" in gist.subjects:
         return True

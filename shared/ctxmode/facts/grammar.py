@@ -114,7 +114,7 @@ def grammar_of(language: str) -> Grammar:
     return Grammar(language)
 
 
-class Reading:
+class Parse:
     """One sentence, and the features found in it so far."""
 
     __slots__ = ("_found", "_length", "_normal", "_text", "_verdict", "grammar", "signals")
@@ -211,10 +211,10 @@ class Reading:
 
 
 @lru_cache(maxsize=256)
-def _remembered(sentence: str) -> Reading:
-    return Reading(sentence)
+def _remembered(sentence: str) -> Parse:
+    return Parse(sentence)
 
 
-def read(sentence: str) -> Reading:
+def read(sentence: str) -> Parse:
     """Cached, as the book reads a sentence again just after it was mined."""
     return _remembered(sentence[:SENTENCE_CHARS])

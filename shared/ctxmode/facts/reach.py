@@ -4,7 +4,7 @@ Only the first kind may retire an earlier rule. The second stays in its task and
 holds everywhere, beside whatever it contradicts.
 """
 
-from ctxmode.facts.grammar import FIRM, Reading, Verdict
+from ctxmode.facts.grammar import FIRM, Parse, Verdict
 
 _ONGOING = ("lasting", "from_now", "every_time", "habitual_case", "declares", "address")
 _PERSONAL = ("health", "cannot", "dislikes", "abstains", "exclusive", "favours", "about_self")
@@ -13,7 +13,7 @@ _OCCASION = ("errand", "deliverable", "plan", "reaction", "this_thing", "questio
 _REMARK = 2
 
 
-def lasts(reading: Reading) -> bool:
+def lasts(reading: Parse) -> bool:
     """Its words speak of all later replies, or of the speaker, and of nothing narrower."""
     if reading.has("from_now"):
         return True
@@ -21,11 +21,11 @@ def lasts(reading: Reading) -> bool:
     return _general(reading) and not narrow
 
 
-def _general(reading: Reading) -> bool:
+def _general(reading: Parse) -> bool:
     return any(map(reading.has, (*_ONGOING, *_PERSONAL))) and not reading.has("this_once")
 
 
-def one_off(reading: Reading, verdict: Verdict, beside_request: bool) -> bool:
+def one_off(reading: Parse, verdict: Verdict, beside_request: bool) -> bool:
     """`beside_request` is true where its message asks for a piece of work or gives it a value."""
     has = reading.has
     if verdict.kind == "lift":

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctxmode.facts.grammar import EXPLICIT, Reading, Verdict, read
+from ctxmode.facts.grammar import EXPLICIT, Parse, Verdict, read
 from ctxmode.messages import fingerprint
 from ctxmode.records import Fact
 from ctxmode.text.terms import squash
@@ -77,7 +77,7 @@ def standing_passages(own: str, spans: list[tuple[int, int]]) -> Iterator[Passag
         index = free = last + 1
 
 
-def _opens_rule(reading: Reading) -> bool:
+def _opens_rule(reading: Parse) -> bool:
     return reading.has("habitual_case") or reading.has("every_time") or reading.has("from_now")
 
 
@@ -89,9 +89,7 @@ def _incidental(own: str, spans: list[tuple[int, int]], index: int, verdict: Ver
     return inside and len(own) > _DOCUMENT_CHARS and verdict.strength < EXPLICIT
 
 
-def _carries_on(
-    own: str, spans: list[tuple[int, int]], readings: list[Reading], index: int
-) -> bool:
+def _carries_on(own: str, spans: list[tuple[int, int]], readings: list[Parse], index: int) -> bool:
     if index == len(spans):
         return False
     previous_end, reading = spans[index - 1][1], readings[index]
@@ -107,7 +105,7 @@ def _carries_on(
     )
 
 
-def _gives_reason(reading: Reading) -> bool:
+def _gives_reason(reading: Parse) -> bool:
     # A number may be a value that changes later, and would then live on inside the rule.
     unrelated = ("story", "plan", "reaction", "opinion", "errand")
     return (

@@ -9,13 +9,13 @@ from collections.abc import Hashable, Iterator
 from dataclasses import asdict
 from typing import Any
 
-from ctxmode.facts import Scope
+from ctxmode.explain.kept import KeptPrompt, Piece, words_of
+from ctxmode.facts import Occasion
 from ctxmode.messages import Message, blocks_of, calls_of, is_text, now
 from ctxmode.records import Entry, Fact
+from ctxmode.runtime.context import ReadView
 from ctxmode.session import Session
-from ctxmode.session.desk import Visit
-from ctxmode.session.why.kept import KeptPrompt, Piece, words_of
-from ctxmode.store import log, series, summaries
+from ctxmode.store import bounded_logs, log, summaries
 from ctxmode.tokens import PROMPT_OVERHEAD
 
 _SHOWN_AS_TEXT = ("role", "name", "content", "tool_calls")
@@ -61,34 +61,34 @@ class _Tables:
 
 def contents_of(session: Session) -> dict[str, Any]:
     tables = _Tables()
-    with session._desk.visit() as visit:
-        db, head = visit.db, visit.head
-        figures = series.figures.all(db, head.id)
+    with session._context.read_view() as view:
+        db, head = view.db, view.head
+        figures = bounded_logs.figures.all(db, head.id)
         kept = (KeptPrompt.read(db, head, figure["number"]) for figure in figures)
         contents = {
             "session": head.name,
             "user": head.owner,
-            "figures": [one | {"full_tokens": _full(one, visit)} for one in figures],
+            "figures": [one | {"full_tokens": _full(one, view)} for one in figures],
             "prompts": {one.number: tables.prompt(one) for one in kept if one},
             "log": [tables.entry(entry) for entry in log.forward(db, head.id, 0, head.length)],
             "summaries": [asdict(summary) for summary in summaries.every(db, head)],
-            "facts": list(_facts(visit)),
+            "facts": list(_facts(view)),
         }
     return contents | {name: list(table) for name, table in vars(tables).items()}
 
 
-def _full(figure: dict[str, Any], visit: Visit) -> int:
+def _full(figure: dict[str, Any], view: ReadView) -> int:
     """The prompt that sends the whole log would also hold what the log does not."""
-    beside = ("tools", "system") if visit.head.state.system is None else ("tools",)
+    beside = ("tools", "system") if view.head.state.system is None else ("tools",)
     extra = sum(figure["sections"].get(name, 0) for name in beside)
     return int(PROMPT_OVERHEAD + figure["history_tokens"] + extra)
 
 
-def _facts(visit: Visit) -> Iterator[dict[str, Any]]:
+def _facts(view: ReadView) -> Iterator[dict[str, Any]]:
     """Of every task, oldest first."""
-    tasks = sorted({"", visit.head.state.task, *log.tasks(visit.db, visit.head)})
-    scopes = [Scope(visit.head.name, task, now()) for task in tasks]
-    found = {fact: scope for scope in scopes for fact in visit.book.history(scope)}
+    tasks = sorted({"", view.head.state.task, *log.tasks(view.db, view.head)})
+    scopes = [Occasion(view.head.name, task, now()) for task in tasks]
+    found = {fact: occasion for occasion in scopes for fact in view.book.history(occasion)}
     for fact in sorted(found, key=lambda fact: fact.time) if len(tasks) > 1 else found:
         if fact.kind != "retire":
             later = fact.superseded_by

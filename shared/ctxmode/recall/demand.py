@@ -1,9 +1,9 @@
 """How much of a prompt's free room the past deserves on this turn."""
 
+from ctxmode.recall.candidate_sources import on_days
 from ctxmode.recall.index import DAY
-from ctxmode.recall.leads import on_days
 from ctxmode.recall.question import Stance
-from ctxmode.recall.shelves import latest, not_in_prompt
+from ctxmode.recall.slices import latest, not_in_prompt
 from ctxmode.recall.weighing import Evidence, Weighed
 
 PASSING, BACKGROUND, CLEAR = 0.15, 0.3, 1.0
@@ -26,7 +26,7 @@ _LEAD = 1.25
 def demand_of(evidence: Evidence, weighed: Weighed, threshold: float) -> float:
     """0 if nothing outside the prompt is as relevant as `threshold`."""
     question, stance = evidence.question, evidence.question.stance
-    hidden = not_in_prompt(evidence.shelves, weighed.messages)
+    hidden = not_in_prompt(evidence.slices, weighed.messages)
     if not hidden.any():
         return 0.0
     chance = _CHANCE_CONTRAST / 3 if stance == Stance.PAST else _CHANCE_CONTRAST
@@ -46,7 +46,7 @@ def demand_of(evidence: Evidence, weighed: Weighed, threshold: float) -> float:
         return PASSING
     # On the subject of the recent turns, older ones can only add a little.
     in_sight = weighed.covered * ~hidden
-    at_hand = in_sight[latest(evidence.shelves, weighed.messages, _AT_HAND)].max(initial=0)
+    at_hand = in_sight[latest(evidence.slices, weighed.messages, _AT_HAND)].max(initial=0)
     if stance == Stance.QUESTION and relevance >= max(_ANSWERED, at_hand * _LEAD):
         return CLEAR
     return BACKGROUND if relevance >= in_sight.max() * _LEAD else PASSING

@@ -9,7 +9,7 @@ from ctxmode.recall.arrays import Array, firsts, look_up, runs, top
 from ctxmode.recall.index import MESSAGE
 from ctxmode.recall.passages import KEYWORDS
 from ctxmode.recall.postings import keys_of, unpack
-from ctxmode.recall.shelves import ROW, SHIFT, Shelf, in_task, passage_rows
+from ctxmode.recall.slices import ROW, SHIFT, IndexSlice, in_task, passage_rows
 
 _K1, _B = 1.2, 0.3
 _USUAL_LENGTH = 20
@@ -74,26 +74,28 @@ def rarity(spread: Array, size: int) -> Array:
 
 
 def match(
-    shelves: Sequence[Shelf], weights: Mapping[int, float], postings: int, most: int = _KEYWORDS
+    slices: Sequence[IndexSlice], weights: Mapping[int, float], postings: int, most: int = _KEYWORDS
 ) -> Matches:
     """Match the `most` weightiest keywords. At most about `postings` are read."""
     keys = keys_of(np.array(list(weights), np.uint32))
     found = [
         (number, *segment)
-        for number, shelf in enumerate(shelves)
-        for segment in shelf.source.postings.find(keys, shelf.passages)
+        for number, index_slice in enumerate(slices)
+        for segment in index_slice.source.postings.find(keys, index_slice.passages)
     ]
     owners = np.array([part[0] for part in found])
     stops = np.array([part[3] for part in found])
     counts = stops - np.array([part[2] for part in found])
     spread = counts.sum(axis=0)
-    worth = rarity(spread, sum(shelf.passages for shelf in shelves)) * list(weights.values())
+    worth = rarity(spread, sum(index_slice.passages for index_slice in slices)) * list(
+        weights.values()
+    )
     asked = float(np.sort(worth)[-_TELLING_KEYWORDS:].sum())
     used = np.argsort(-worth * (spread > 0), kind="stable")[:most]
     stops, counts, worth = stops[:, used], counts[:, used], worth[used]
-    if len(shelves) > _SESSIONS:
+    if len(slices) > _SESSIONS:
         counts = counts * _best_sessions(owners, counts, worth)[owners, None]
-    one_task = any(shelf.task is not None for shelf in shelves)
+    one_task = any(index_slice.task is not None for index_slice in slices)
     postings *= _AMONG_TASKS if one_task else 1
     if counts.sum() > postings:
         counts = _latest(counts, postings)
@@ -107,9 +109,9 @@ def match(
     keywords = (np.arange(counts.size) % max(len(used), 1)).repeat(counts.ravel())
     order = passages.argsort(kind="stable")
     if one_task:
-        order = order[in_task(shelves, _messages_of(shelves, passages[order]))]
+        order = order[in_task(slices, _messages_of(slices, passages[order]))]
     keywords, passages, repeats = keywords[order], passages[order], repeats[order]
-    rows = passage_rows(shelves, passages)
+    rows = passage_rows(slices, passages)
     damping = _K1 * (1 - _B) + _K1 * _B / _USUAL_LENGTH * rows[:, KEYWORDS]
     parts = (worth * (_K1 + 1))[keywords] * repeats / (repeats + damping)
     messages, starts = (passages & ~ROW) + rows[:, MESSAGE], firsts(passages)
@@ -117,8 +119,8 @@ def match(
     return Matches(scores, asked, keywords, messages, parts)
 
 
-def _messages_of(shelves: Sequence[Shelf], passages: Array) -> Array:
-    messages: Array = (passages & ~ROW) + passage_rows(shelves, passages)[:, MESSAGE]
+def _messages_of(slices: Sequence[IndexSlice], passages: Array) -> Array:
+    messages: Array = (passages & ~ROW) + passage_rows(slices, passages)[:, MESSAGE]
     return messages
 
 
@@ -142,22 +144,22 @@ def _latest(counts: Array, postings: int) -> Array:
     return capped
 
 
-def liken(shelves: Sequence[Shelf], vector: Array | None) -> tuple[Scores, float]:
+def liken(slices: Sequence[IndexSlice], vector: Array | None) -> tuple[Scores, float]:
     """The passages closest in meaning, and how far the closest stands out, from 0 to 1.
 
     Models differ in how far their cosines spread, so the mean scores 0 and the closest 1.
     """
     numbers, cosines = [_NONE], [np.zeros(0)]
-    for number, shelf in enumerate(shelves):
-        if shelf.source.vectors and vector is not None:
-            rows, values = shelf.source.vectors.similarities(vector, shelf.passages)
+    for number, index_slice in enumerate(slices):
+        if index_slice.source.vectors and vector is not None:
+            rows, values = index_slice.source.vectors.similarities(vector, index_slice.passages)
             numbers.append(rows.astype(np.int64) + (number << SHIFT))
             cosines.append(values)
     if len(numbers) == 1:
         return NO_SCORES, 0.0
     passages, values = np.concatenate(numbers), np.concatenate(cosines)
-    if any(shelf.task is not None for shelf in shelves):
-        kept = in_task(shelves, _messages_of(shelves, passages))
+    if any(index_slice.task is not None for index_slice in slices):
+        kept = in_task(slices, _messages_of(slices, passages))
         passages, values = passages[kept], values[kept]
     if not len(values) or not values.max() > 0:
         return NO_SCORES, 0.0
@@ -167,5 +169,5 @@ def liken(shelves: Sequence[Shelf], vector: Array | None) -> tuple[Scores, float
     best = top(values, _CLOSEST)
     best = best[values[best] > mean]
     passages = passages[best]
-    scores = Scores.of(passages, _messages_of(shelves, passages), (values[best] - mean) / lead)
+    scores = Scores.of(passages, _messages_of(slices, passages), (values[best] - mean) / lead)
     return scores, lead / max(1 - mean, 1e-3)

@@ -10,8 +10,8 @@ from ctxmode.recall.demand import CLEAR, PASSING
 from ctxmode.recall.index import COUNT, FIRST, MESSAGE, POSITION
 from ctxmode.recall.passages import END, HEADING, START, TOKENS
 from ctxmode.recall.query import Query
-from ctxmode.recall.shelves import ROW, SHIFT, Shelf, not_in_prompt, outdated, passage_rows
 from ctxmode.recall.signals import Signals
+from ctxmode.recall.slices import ROW, SHIFT, IndexSlice, not_in_prompt, outdated, passage_rows
 from ctxmode.recall.weighing import Evidence, Weighed
 
 _LINE_TOKENS = 10
@@ -36,12 +36,12 @@ def best_passages(
     evidence: Evidence, weighed: Weighed, query: Query, tokens: int, demand: float, signals: Signals
 ) -> list[Candidate]:
     """The passages with the best odds for their tokens."""
-    shelves = evidence.shelves
-    hidden = not_in_prompt(shelves, weighed.messages).nonzero()[0]
+    slices = evidence.slices
+    hidden = not_in_prompt(slices, weighed.messages).nonzero()[0]
     chosen = hidden[top(weighed.odds[hidden], 8 + tokens // _LINE_TOKENS)]
     messages, rows = weighed.messages[chosen], weighed.rows[chosen]
     passages = _passages_of(evidence, messages, rows)
-    fields = passage_rows(shelves, passages)
+    fields = passage_rows(slices, passages)
     owners = messages.searchsorted((passages & ~ROW) + fields[:, MESSAGE])
     odds, costs = weighed.odds[chosen][owners], fields[:, TOKENS] + _LINE_TOKENS
     if len(passages) > len(messages):
@@ -53,7 +53,7 @@ def best_passages(
     else:
         odds -= np.log(costs)
     scores = np.exp((odds - odds.max()) / 4)
-    stale = outdated(shelves, query, messages)[owners]
+    stale = outdated(slices, query, messages)[owners]
     scores = below_current(scores, stale)
     order = best_first(scores)
     if demand < CLEAR:
@@ -62,7 +62,7 @@ def best_passages(
         order = order[: min(good, _FEW) if demand == PASSING else good]
     order = order[: (costs[order] - _LINE_TOKENS // 2).cumsum().searchsorted(tokens * 1.2) + 3]
     found = passages[order], fields[order], rows[owners[order], POSITION], scores[order]
-    return candidates_of(shelves, *found, stale[order], headings=True)
+    return candidates_of(slices, *found, stale[order], headings=True)
 
 
 def _passages_of(evidence: Evidence, messages: Array, rows: Array) -> Array:
@@ -106,7 +106,7 @@ def best_first(scores: Array) -> Array:
 
 
 def candidates_of(
-    shelves: Sequence[Shelf], passages: Array, fields: Array, *columns: Array, headings: bool
+    slices: Sequence[IndexSlice], passages: Array, fields: Array, *columns: Array, headings: bool
 ) -> list[Candidate]:
     """`columns` are position, score and outdated. A heading follows the first passage under it."""
     found: dict[int, Candidate] = {}
@@ -114,7 +114,7 @@ def candidates_of(
     for number, (start, end, back), position, score, stale in zip(
         passages.tolist(), spans, *(column.tolist() for column in columns), strict=True
     ):
-        source = shelves[number >> SHIFT].source
+        source = slices[number >> SHIFT].source
         found.setdefault(number, Candidate(source.session, position, start, end, score, stale))
         if back and headings and number - back not in found:
             start, end = source.passages.rows[(number - back) & ROW, [START, END]].tolist()

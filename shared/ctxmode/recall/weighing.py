@@ -6,13 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from ctxmode.recall.arrays import Array, distinct
+from ctxmode.recall.candidate_sources import dated, linked, on_days, spoken_by
 from ctxmode.recall.cues import FIGURE, NAMING
 from ctxmode.recall.index import DAY, INTENT, KIND, LENGTH, NAME, NOVEL, ROLE, SIZE, USER
-from ctxmode.recall.leads import dated, linked, on_days, spoken_by
 from ctxmode.recall.matching import NO_SCORES, Matches, Scores
 from ctxmode.recall.question import Question, Stance
-from ctxmode.recall.shelves import ROW, SHIFT, Shelf, in_task, labelled, message_rows, not_in_prompt
 from ctxmode.recall.signals import Signals
+from ctxmode.recall.slices import (
+    ROW,
+    SHIFT,
+    IndexSlice,
+    in_task,
+    labelled,
+    message_rows,
+    not_in_prompt,
+)
 
 _REACH = 4
 _AROUND = np.arange(-_REACH, _REACH + 1)
@@ -28,7 +36,7 @@ _USUAL_TOKENS, _LONG_TOKENS = 100, 800
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    shelves: Sequence[Shelf]
+    slices: Sequence[IndexSlice]
     question: Question
     matches: Matches
     close: Scores
@@ -70,16 +78,16 @@ class _Line:
 
 def weigh(evidence: Evidence, seeds: int, signals: Signals) -> Weighed | None:
     """Look at about `seeds` of the best matches, and at what is around them."""
-    shelves, question, matched = evidence.shelves, evidence.question, evidence.matches.scores
+    slices, question, matched = evidence.slices, evidence.question, evidence.matches.scores
     links = NO_SCORES
     if signals.link and question.stance >= Stance.QUESTION:
-        links = linked(shelves, matched, question.weights)
+        links = linked(slices, matched, question.weights)
     messages = _candidates(evidence, links, seeds)
     if not len(messages):
         return None
-    rows, line = message_rows(shelves, messages), _Line(messages)
+    rows, line = message_rows(slices, messages), _Line(messages)
     own = matched.of_messages(messages)
-    scale = own[not_in_prompt(shelves, messages)].max(initial=_WEAK_MATCH)
+    scale = own[not_in_prompt(slices, messages)].max(initial=_WEAK_MATCH)
     shared = _exchange(evidence.matches, messages, line, signals.neighbours)
     odds = signals.match / scale * own + signals.exchange / scale * shared
     odds += signals.link * links.of_messages(messages)
@@ -91,27 +99,27 @@ def weigh(evidence: Evidence, seeds: int, signals: Signals) -> Weighed | None:
     if question.days:
         odds += signals.date * on_days(question.days, rows[:, DAY])
     if question.speakers:
-        odds += signals.speaker * labelled(shelves, messages, rows, NAME, question.speakers)
+        odds += signals.speaker * labelled(slices, messages, rows, NAME, question.speakers)
     if evidence.intent:
-        same = labelled(shelves, messages, rows, INTENT, [evidence.intent])
+        same = labelled(slices, messages, rows, INTENT, [evidence.intent])
         odds += signals.intent * np.maximum(same, line.previous(same) * (rows[:, ROLE] != USER))
     odds += _traits(question, rows, signals)
     return Weighed(messages, rows, odds, covered)
 
 
 def _candidates(evidence: Evidence, links: Scores, seeds: int) -> Array:
-    shelves, question = evidence.shelves, evidence.question
+    slices, question = evidence.slices, evidence.question
     best = [evidence.matches.scores.best_messages(seeds), evidence.close.best_messages(seeds // 2)]
     found = [(np.concatenate(best)[:, None] + _AROUND).ravel(), links.best_messages(seeds // 4)]
     if question.days:
-        found.append(dated(shelves, question.days, 4 * seeds))
+        found.append(dated(slices, question.days, 4 * seeds))
     if question.speakers:
-        found.append(spoken_by(shelves, question.speakers, 4 * seeds))
+        found.append(spoken_by(slices, question.speakers, 4 * seeds))
     messages = distinct(np.concatenate(found))
     messages = messages[messages >= 0]
-    ends = np.array([shelf.messages for shelf in shelves])
+    ends = np.array([index_slice.messages for index_slice in slices])
     messages = messages[messages & ROW < ends[messages >> SHIFT]]
-    kept: Array = messages[in_task(shelves, messages)]
+    kept: Array = messages[in_task(slices, messages)]
     return kept
 
 

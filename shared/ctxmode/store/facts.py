@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, bindparam, select
 
 from ctxmode.records import Fact
-from ctxmode.store.heads import Head, new_mark
 from ctxmode.store.prepared import Prepared
 from ctxmode.store.schema import facts
+from ctxmode.store.session_rows import SessionRow, new_mark
 
 _FIELDS = ("key", "value", "kind", "source", "quote", "position", "time", "task", "expires")
 _SINCE = Prepared(
@@ -31,12 +31,12 @@ def as_json(fact: Fact) -> dict[str, Any]:
     return {name: getattr(fact, name) for name in _FIELDS}
 
 
-def append(db: Connection, head: Head, new: Iterable[Fact]) -> None:
+def append(db: Connection, head: SessionRow, new: Iterable[Fact]) -> None:
     recorded = time.time()
     insert(db, head, ((recorded, fact) for fact in new))
 
 
-def insert(db: Connection, head: Head, new: Iterable[tuple[float, Fact]]) -> None:
+def insert(db: Connection, head: SessionRow, new: Iterable[tuple[float, Fact]]) -> None:
     rows = [
         {
             "session": head.id,
@@ -60,26 +60,26 @@ def since(db: Connection, session: int, name: str, first: int = 0) -> Iterator[E
         yield Event(latest, number, Fact(**body, session=name))
 
 
-def rewrite(db: Connection, head: Head, number: int, fact: Fact) -> None:
+def rewrite(db: Connection, head: SessionRow, number: int, fact: Fact) -> None:
     row = (facts.c.session == head.id) & (facts.c.number == number)
     db.execute(facts.update().where(row).values(body=as_json(fact)))
     head.facts_epoch = new_mark()
 
 
-def retract(db: Connection, head: Head, position: int) -> None:
+def retract(db: Connection, head: SessionRow, position: int) -> None:
     """Take back what came from `position` on. Pins came from no message, and stay."""
     _delete(db, head, facts.c.position >= position)
 
 
-def delete(db: Connection, head: Head, numbers: Iterable[int]) -> None:
+def delete(db: Connection, head: SessionRow, numbers: Iterable[int]) -> None:
     for number in numbers:
         _delete(db, head, facts.c.number == number)
 
 
-def delete_from(db: Connection, head: Head, number: int) -> None:
+def delete_from(db: Connection, head: SessionRow, number: int) -> None:
     _delete(db, head, facts.c.number >= number)
 
 
-def _delete(db: Connection, head: Head, which: ColumnElement[bool]) -> None:
+def _delete(db: Connection, head: SessionRow, which: ColumnElement[bool]) -> None:
     if db.execute(facts.delete().where(facts.c.session == head.id, which)).rowcount:
         head.facts_epoch = new_mark()

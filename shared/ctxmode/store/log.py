@@ -8,9 +8,9 @@ from sqlalchemy import Connection, Row, bindparam, func, select, tuple_
 
 from ctxmode.messages import Message, fingerprint
 from ctxmode.records import Entry
-from ctxmode.store.heads import Head, new_mark
 from ctxmode.store.prepared import Prepared
 from ctxmode.store.schema import messages
+from ctxmode.store.session_rows import SessionRow, new_mark
 
 PAGE = 500
 
@@ -66,11 +66,11 @@ _DIGESTS = Prepared(
 _INSERT = Prepared(messages.insert())
 
 
-def append(db: Connection, head: Head, lines: Iterable[Line]) -> None:
+def append(db: Connection, head: SessionRow, lines: Iterable[Line]) -> None:
     insert(db, (_placed(head, line) for line in lines))
 
 
-def _placed(head: Head, line: Line) -> dict[str, Any]:
+def _placed(head: SessionRow, line: Line) -> dict[str, Any]:
     state, position = head.state, head.length
     head.length += 1
     state.chain = fingerprint(state.chain + line.digest)
@@ -82,7 +82,7 @@ def _placed(head: Head, line: Line) -> dict[str, Any]:
 
 
 def row_of(
-    head: Head, line: Line, branch: int, position: int, task: str, chain: str
+    head: SessionRow, line: Line, branch: int, position: int, task: str, chain: str
 ) -> dict[str, Any]:
     place = {"session": head.id, "branch": branch, "position": position}
     return line._asdict() | place | {"task": task, "chain": chain}
@@ -93,7 +93,7 @@ def insert(db: Connection, rows: Iterator[dict[str, Any]]) -> None:
         _INSERT.write(db, *page)
 
 
-def set_aside(db: Connection, head: Head, position: int) -> None:
+def set_aside(db: Connection, head: SessionRow, position: int) -> None:
     """Move the log from `position` on to a branch of its own."""
     head.state.branches += 1
     tail = _LIVE & (_c.position >= position)
@@ -113,7 +113,7 @@ def set_aside(db: Connection, head: Head, position: int) -> None:
     state.system = last_system(db, head, position)
 
 
-def recount(db: Connection, head: Head) -> None:
+def recount(db: Connection, head: SessionRow) -> None:
     """Bring the head up to date after rows were written or changed in place."""
     totals = select(func.sum(_c.tokens), func.count().filter(_c.role == "user")).where(_LIVE)
     tokens, head.state.turns = db.execute(totals, {"key": head.id}).one()
@@ -123,19 +123,19 @@ def recount(db: Connection, head: Head) -> None:
     head.epoch = new_mark()
 
 
-def last_system(db: Connection, head: Head, stop: int) -> int | None:
+def last_system(db: Connection, head: SessionRow, stop: int) -> int | None:
     """The position of the newest system message before `stop`."""
     known = head.state.system
     return known if known is None or known < stop else _last_system(db, head, stop)
 
 
-def _last_system(db: Connection, head: Head, stop: int) -> int | None:
+def _last_system(db: Connection, head: SessionRow, stop: int) -> int | None:
     newest = select(func.max(_c.position)).where(_RANGE, _HELD, _c.role == "system")
     position: int | None = db.scalar(newest, {"key": head.id, "start": 0, "stop": stop})
     return position
 
 
-def rewrite(db: Connection, head: Head, branch: int, position: int, **columns: Any) -> None:
+def rewrite(db: Connection, head: SessionRow, branch: int, position: int, **columns: Any) -> None:
     row = _OWN & (_c.branch == branch) & (_c.position == position)
     db.execute(messages.update().where(row).values(columns), {"key": head.id})
 
@@ -189,11 +189,11 @@ def digests(db: Connection, session: int, start: int, stop: int) -> Sequence[Seq
     return _DIGESTS.read(db, {"key": session, "start": start, "stop": stop})
 
 
-def tasks(db: Connection, head: Head) -> list[str]:
+def tasks(db: Connection, head: SessionRow) -> list[str]:
     return sorted(db.scalars(select(_c.task).where(_LIVE).distinct(), {"key": head.id}))
 
 
-def every_row(db: Connection, head: Head) -> Iterator[Row[Any]]:
+def every_row(db: Connection, head: SessionRow) -> Iterator[Row[Any]]:
     """All branches, forgotten messages included."""
     place = (_c.branch, _c.position)
     query = select(messages).where(_OWN, _c.branch <= head.state.branches)
@@ -203,7 +203,7 @@ def every_row(db: Connection, head: Head) -> Iterator[Row[Any]]:
         page = query.where(tuple_(*place) > (rows[-1].branch, rows[-1].position))
 
 
-def with_copies(db: Connection, head: Head, position: int) -> Sequence[Row[Any]]:
+def with_copies(db: Connection, head: SessionRow, position: int) -> Sequence[Row[Any]]:
     """The row at a position, then the copies of it that edits before it have set aside."""
     live = db.execute(select(messages).where(_LIVE, _c.position == position), {"key": head.id})
     if (row := live.first()) is None:

@@ -14,12 +14,12 @@ from sqlalchemy import URL, Connection, select
 
 from ctxmode.errors import InputError
 from ctxmode.messages import check_name, moment
-from ctxmode.store import heads
+from ctxmode.store import session_rows
 from ctxmode.store.database import Database, Location, url_of
-from ctxmode.store.heads import Head
 from ctxmode.store.log import PAGE
 from ctxmode.store.postgresql import PostgreSQL
 from ctxmode.store.schema import SESSION_TABLES, sessions
+from ctxmode.store.session_rows import SessionRow
 from ctxmode.store.sqlite import SQLite
 
 _LONGEST_TIMEOUT = 3600
@@ -127,22 +127,26 @@ class Store:
             raise InputError("older_than must be a timedelta that is not negative.")
         present = datetime.now(UTC)
 
-        def is_old(session: Head | SessionInfo) -> bool:
+        def is_old(session: SessionRow | SessionInfo) -> bool:
             return present - moment(session.updated) > older_than
 
         if deleted := self._delete([info.id for info in self.sessions() if is_old(info)], is_old):
             self._database.purge()
         return deleted
 
-    def _delete(self, names: list[str], doomed: Callable[[Head], bool]) -> int:
+    def _delete(self, names: list[str], doomed: Callable[[SessionRow], bool]) -> int:
         """Delete the doomed among these sessions and their users' others, a user at a time."""
         deleted = 0
         for name in names:
             with self._database.transaction(write=True) as db:
-                family = heads.lock_family(db, name)
+                family = session_rows.lock_family(db, name)
                 if gone := [head for head in family if doomed(head)]:
                     for head in family:
-                        (heads.delete if doomed(head) else heads.save_without_reports)(db, head)
+                        (
+                            session_rows.delete
+                            if doomed(head)
+                            else session_rows.save_without_reports
+                        )(db, head)
             deleted += len(gone)
         return deleted
 
@@ -169,17 +173,17 @@ class Store:
 
 
 def _copy(name: str, db: Connection, to: Connection) -> bool:
-    head = heads.read(db, name)
+    head = session_rows.read(db, name)
     if head is None:
         return False
-    there = heads.take(to, name)
+    there = session_rows.take(to, name)
     if replace(there, id=head.id) == head:
         return False
     if there.length or there.facts or there.state.branches:
         raise InputError(f"The target store already has a different session {name!r}.")
-    heads.delete(to, there)
-    copy = replace(head, id=heads.take(to, name).id)
-    heads.save(to, copy)
+    session_rows.delete(to, there)
+    copy = replace(head, id=session_rows.take(to, name).id)
+    session_rows.save(to, copy)
     for table in SESSION_TABLES:
         rows = db.execute(select(table).where(table.c.session == head.id)).mappings()
         for page in rows.partitions(PAGE):

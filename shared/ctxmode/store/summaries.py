@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Executable, bindparam, or_, select
 
 from ctxmode.records import Summary
-from ctxmode.store.heads import Head, new_mark
 from ctxmode.store.schema import summaries
+from ctxmode.store.session_rows import SessionRow, new_mark
 
 _c = summaries.c
 _ALL = select(_c.level, _c.start, _c.stop, _c.task, _c.origin, _c.body).where(
@@ -25,7 +25,7 @@ _UPDATE = summaries.update().where(_ONE)
 _INSERT = summaries.insert()
 
 
-def _read(db: Connection, query: Executable, head: Head, **where: Any) -> list[Summary]:
+def _read(db: Connection, query: Executable, head: SessionRow, **where: Any) -> list[Summary]:
     return [
         Summary(level, start, stop, task=task, origin=origin, **body)
         for level, start, stop, task, origin, body in db.execute(query, {"key": head.id, **where})
@@ -37,7 +37,7 @@ def _by_start(found: list[Summary]) -> list[Summary]:
     return sorted(found, key=lambda summary: (summary.start, -summary.level))
 
 
-def _naming(head: Head, summary: Summary) -> dict[str, Any]:
+def _naming(head: SessionRow, summary: Summary) -> dict[str, Any]:
     return {
         "key": head.id,
         "in_task": summary.task,
@@ -51,16 +51,16 @@ def _content(summary: Summary) -> dict[str, Any]:
     return {"origin": summary.origin, "body": body}
 
 
-def every(db: Connection, head: Head) -> list[Summary]:
+def every(db: Connection, head: SessionRow) -> list[Summary]:
     return _by_start(_read(db, _ALL, head))
 
 
-def top(db: Connection, head: Head, task: str) -> list[Summary]:
+def top(db: Connection, head: SessionRow, task: str) -> list[Summary]:
     """The summaries that no other covers, oldest first."""
     return _by_start(_read(db, _TOP, head, task=task))
 
 
-def children(db: Connection, head: Head, parent: Summary) -> list[Summary]:
+def children(db: Connection, head: SessionRow, parent: Summary) -> list[Summary]:
     inside = (_c.task == parent.task) & (_c.start >= parent.start) & (_c.start < parent.end)
     query = _ALL.where(inside, _c.level < parent.level, _c.parent_stop == parent.end)
     found: list[Summary] = []
@@ -70,7 +70,9 @@ def children(db: Connection, head: Head, parent: Summary) -> list[Summary]:
     return found
 
 
-def add(db: Connection, head: Head, old_top: Sequence[Summary], new: Sequence[Summary]) -> None:
+def add(
+    db: Connection, head: SessionRow, old_top: Sequence[Summary], new: Sequence[Summary]
+) -> None:
     """Store new summaries, and put each of them and of `old_top` under the one that covers it."""
     parent_stop: dict[int, int | None] = {}
     around: list[Summary] = []
@@ -92,7 +94,7 @@ def add(db: Connection, head: Head, old_top: Sequence[Summary], new: Sequence[Su
     head.state.revision = new_mark()
 
 
-def replace(db: Connection, head: Head, summary: Summary, claim: float | None = None) -> bool:
+def replace(db: Connection, head: SessionRow, summary: Summary, claim: float | None = None) -> bool:
     """Rewrite a summary. With a claim, only if that claim still stands.
 
     Whatever changes a summary's range deletes or rewrites its row, and the claim goes with it.
@@ -103,7 +105,7 @@ def replace(db: Connection, head: Head, summary: Summary, claim: float | None = 
     return db.execute(update, values).rowcount == 1
 
 
-def claim_next(db: Connection, head: Head, seconds: float) -> tuple[Summary, float] | None:
+def claim_next(db: Connection, head: SessionRow, seconds: float) -> tuple[Summary, float] | None:
     """Claim a pending summary for a while: the newest of the lowest level with none below it."""
     now = time.time()
     pending = _ALL.where(_c.origin == "pending")
@@ -117,13 +119,13 @@ def claim_next(db: Connection, head: Head, seconds: float) -> tuple[Summary, flo
     return None
 
 
-def void_claims(db: Connection, head: Head) -> None:
+def void_claims(db: Connection, head: SessionRow) -> None:
     """What models are writing at this moment will be refused, and asked for again."""
     claimed = summaries.update().where(_c.session == head.id, _c.claim.is_not(None))
     db.execute(claimed, {"claim": None})
 
 
-def retract(db: Connection, head: Head, position: int) -> None:
+def retract(db: Connection, head: SessionRow, position: int) -> None:
     """Drop the summaries that reach `position` or beyond; those below them come to the top."""
     own = _c.session == head.id
     if db.execute(summaries.delete().where(own, _c.stop > position)).rowcount:

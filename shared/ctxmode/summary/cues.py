@@ -31,7 +31,7 @@ _ASCII_CLAUSES = bytes(
 )
 
 
-class Reading(NamedTuple):
+class Cues(NamedTuple):
     cues: set[str]
     content: set[str]
     """Its words, or pairs of Chinese characters, without stop words and small talk."""
@@ -81,7 +81,7 @@ def _lexicon() -> _Lexicon:
     )
 
 
-def read(sentence: str) -> Reading:
+def read(sentence: str) -> Cues:
     lexicon = _lexicon()
     plain = own = sentence.lower().replace("’", "'")
     if '"' in plain or " '" in plain or "“" in plain or "「" in plain:
@@ -111,7 +111,7 @@ def read(sentence: str) -> Reading:
         cues.add("question")
         if "polite_rule" in cues:
             cues.add("rule")
-    return Reading(cues, content, len(_SPECIFIC.findall(sentence)))
+    return Cues(cues, content, len(_SPECIFIC.findall(sentence)))
 
 
 def _spaced_words(text: str) -> list[str]:

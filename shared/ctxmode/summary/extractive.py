@@ -11,7 +11,7 @@ from ctxmode.languages import load
 from ctxmode.messages import calls_of
 from ctxmode.policy import Policy
 from ctxmode.records import Entry, Summary
-from ctxmode.summary.cues import Reading, read, words
+from ctxmode.summary.cues import Cues, read, words
 from ctxmode.summary.items import ASSISTANT_WEIGHT, BINDING, Item, choose
 from ctxmode.summary.speech import spoken, statements
 from ctxmode.text.identifiers import identifiers
@@ -113,7 +113,7 @@ def _field(cues: set[str], user: bool, wanted: Sequence[str]) -> str | None:
     return "state" if "state" in wanted and not asks else None
 
 
-def _tells(sentence: str, reading: Reading, field: str, user: bool) -> bool:
+def _tells(sentence: str, reading: Cues, field: str, user: bool) -> bool:
     cues, content, specifics = reading
     if sentence.endswith((":", "：", ":**")) and not (user and field == "goals"):
         return False
@@ -147,7 +147,7 @@ def _tool_items(
     if values:
         text = labels["said"].format(speaker=text, text=", ".join(values))
     if values or tool:
-        reading = Reading(set(), {tool, *values}, len(values))
+        reading = Cues(set(), {tool, *values}, len(values))
         yield Item(
             text, "state", reading, words(text) + len(values), entry.position, ASSISTANT_WEIGHT
         )

@@ -7,7 +7,7 @@ from functools import cache
 
 from ctxmode.languages import LANGUAGES, load
 from ctxmode.policy import Policy
-from ctxmode.summary.cues import Reading
+from ctxmode.summary.cues import Cues
 from ctxmode.text.terms import terms
 
 BINDING = ("constraints", "open")
@@ -36,7 +36,7 @@ _SPEAKER = re.compile(r"^[^:：]{1,40}(?:: |：)")
 class Item:
     text: str
     field: str
-    reading: Reading
+    reading: Cues
     size: float
     source: int
     """The message or the summary that it comes from."""

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from ctxmode import Session
-from ctxmode.facts import FactBook, Scope, mine
+from ctxmode.facts import FactBook, Occasion, mine
 from ctxmode.policy import Policy
 from ctxmode.records import Entry
 
 NOW = "2025-03-05T10:00:00+00:00"  # a Wednesday
-SCOPE = Scope("chat")
+SCOPE = Occasion("chat")
 POLICY = Policy()
 SMALL = Policy(window=1000, output_reserve=0, mode="window")
 
@@ -38,8 +38,8 @@ def book_of(*texts):
     return book
 
 
-def standing(book, scope=SCOPE):
-    return [fact.value for fact in book.standing(scope)]
+def standing(book, occasion=SCOPE):
+    return [fact.value for fact in book.standing(occasion)]
 
 
 def values(book):

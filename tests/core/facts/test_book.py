@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from ctxmode.facts import FactBook, Scope
+from ctxmode.facts import FactBook, Occasion
 from ctxmode.records import Fact
 from tests.core.facts.talk import SCOPE, book_of, mined, standing, tell, values
 
@@ -163,9 +163,9 @@ def test_a_repeated_rule_stands_once_and_leaves_the_version_alone():
     ],
 )
 def test_a_rule_runs_out_when_its_words_say(rule, end):
-    book, before = book_of(rule), Scope("chat", now="2025-03-05T11:00:00+00:00")
+    book, before = book_of(rule), Occasion("chat", now="2025-03-05T11:00:00+00:00")
     assert (standing(book, before), book.next_expiry(before)) == ([rule], end)
-    assert standing(book, Scope("chat", now=end)) == []
+    assert standing(book, Occasion("chat", now=end)) == []
 
 
 @pytest.mark.parametrize(
@@ -178,12 +178,12 @@ def test_a_rule_runs_out_when_its_words_say(rule, end):
     ],
 )
 def test_other_rules_never_run_out(rule):
-    assert standing(book_of(rule), Scope("chat", now="2030-01-01T00:00:00+00:00")) == [rule]
+    assert standing(book_of(rule), Occasion("chat", now="2030-01-01T00:00:00+00:00")) == [rule]
 
 
 def test_an_exception_for_a_day_leaves_the_rule_in_place():
     book = book_of("Always answer in German.", "For today, answer in French.")
-    assert standing(book, Scope("chat", now="2025-04-01")) == ["Always answer in German."]
+    assert standing(book, Occasion("chat", now="2025-04-01")) == ["Always answer in German."]
 
 
 def test_a_pin_comes_first_and_is_replaced_or_removed_by_its_key():
@@ -202,7 +202,7 @@ def test_values_stay_in_their_task_and_rules_hold_in_all():
     tell(book, "Never use emojis. The deadline is May 2.", task="a")
     tell(book, "For this task, always answer in French.", task="a")
     tell(book, "The deadline is June 9.", task="b")
-    a, b = Scope("chat", "a"), Scope("chat", "b")
+    a, b = Occasion("chat", "a"), Occasion("chat", "b")
     assert [[f.value for f in book.latest_values(s, 5)] for s in (a, b)] == [["May 2"], ["June 9"]]
     assert (len(standing(book, a)), standing(book, b)) == (2, ["Never use emojis."])
 
@@ -212,7 +212,7 @@ def test_state_is_updated_by_key_and_stays_in_its_session():
     tell(book, '[STATE_UPDATE] {"step": 1, "city": "Oslo", "seat": "4A"}', "assistant")
     tell(book, '[STATE_UPDATE] {"step": 2, "seat": null}', "assistant")
     assert {fact.key: fact.value for fact in book.state(SCOPE)} == {"city": "Oslo", "step": "2"}
-    assert book.state(Scope("other")) == []
+    assert book.state(Occasion("other")) == []
 
 
 def test_an_old_fact_is_found_among_thousands_by_the_question():
@@ -250,7 +250,7 @@ def test_any_order_of_statements_keeps_every_fact_current_or_in_history():
         said = rng.choices(lines, k=25)
         for text in said:
             tell(book, text, task=rng.choice(["", "", "a"]))
-        history = book.history(SCOPE) + book.history(Scope("chat", "a"))
+        history = book.history(SCOPE) + book.history(Occasion("chat", "a"))
         stated = {text for text in said if mined(text, "rule", "value")}
         assert stated <= {fact.quote for fact in history}
         assert [f for f in book.history(SCOPE) if not f.superseded_by] == book.current(SCOPE)

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ctxmode import Store
-from ctxmode.store import heads, schema, summaries
+from ctxmode.store import schema, session_rows, summaries
 from tests.store.talk import (
     POLICY,
     QUESTION,
@@ -61,7 +61,7 @@ def fill(store):
     main.record_usage(prompt, prompt.tokens + 20)
     with store._database.transaction(write=True) as db:
         # As a worker leaves it that dies while its model writes.
-        summaries.claim_next(db, heads.read(db, "chat"), 1)
+        summaries.claim_next(db, session_rows.read(db, "chat"), 1)
     session("sibling").add(turn(1))
     session_in(store, "nobody's").add(turn(2))
     return main

@@ -1,0 +1,1 @@
+"""Changing what a conversation holds: edits, pins, snapshots, handoffs and deletion."""

@@ -1,0 +1,122 @@
+"""Moving the window on, and summarising what it leaves behind.
+
+Code writes every summary at once, so a compaction never depends on a model.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from sqlalchemy import Connection
+
+from ctxmode.assembly.context import summaries_for
+from ctxmode.assembly.window import next_frame
+from ctxmode.records import Entry, Frame, Summary
+from ctxmode.runtime import embedding
+from ctxmode.runtime.context import SessionContext
+from ctxmode.runtime.turn_input import TurnInput, language_of
+from ctxmode.store import log, summaries
+from ctxmode.store.session_rows import SessionRow
+from ctxmode.summary import merges, segments, summarise
+
+_PAGE = 2000
+
+
+@dataclass(frozen=True)
+class Compaction:
+    seen: SessionRow
+    top: Sequence[Summary]
+    frame: Frame
+    new: Sequence[Summary]
+
+
+def due(context: SessionContext, inputs: TurnInput, model: str | None) -> Compaction | None:
+    """The compaction that this prompt calls for. `model` names the vectors to cut topics by."""
+    policy, selector, head = context.policy, inputs.selector, inputs.view.head
+    if policy.mode == "direct":
+        return None
+    frame = inputs.frame
+    if inputs.cut:
+        start = inputs.window[0].position
+        frame = replace(frame, start=start, folded=max(frame.folded, start))
+    used = selector.head(selector.room).section.tokens
+    used += summaries_for(inputs.summaries, selector, selector.room).section.tokens
+    turns = head.state.turns - (inputs.current.start < head.length)
+    frame = (
+        next_frame(
+            frame, inputs.history, selector.builder, room=selector.room, head=used, turns=turns
+        )
+        or frame
+    )
+    if frame is inputs.frame:
+        return None
+    frame = replace(frame, language=language_of(inputs.window, policy))
+    top = inputs.view.top()
+    new: list[Summary] = []
+    if policy.summarises:
+        new = extended(context, inputs.view.db, head, top, head.state.task, frame.start, model)
+    if context.models.llm:
+        new = [replace(summary, origin="pending") for summary in new]
+    return Compaction(head, top, frame, new)
+
+
+def extended(
+    context: SessionContext,
+    db: Connection,
+    head: SessionRow,
+    top: Sequence[Summary],
+    task: str,
+    stop: int,
+    model: str | None = None,
+) -> list[Summary]:
+    """The summaries, of every level, that carry a task's `top` on to `stop`."""
+    entries = log.forward(db, head.id, top[-1].end if top else 0, stop, context.pricing, task)
+    said = (entry for entry in entries if entry.role != "system")
+    leaves = [
+        summarise(
+            segment, context.policy, context.counter.text, language_of(segment, context.policy)
+        )
+        for segment in _segments(context, db, head, said, model)
+    ]
+    return (
+        [*leaves, *merges([*top, *leaves], context.policy, context.counter.text)] if leaves else []
+    )
+
+
+def _segments(
+    context: SessionContext,
+    db: Connection,
+    head: SessionRow,
+    entries: Iterator[Entry],
+    model: str | None,
+) -> Iterator[Sequence[Entry]]:
+    """A page at a time, so that a long import is never all in memory."""
+    rest: Sequence[Entry] = []
+    while page := list(islice(entries, _PAGE)):
+        page = [*rest, *page]
+        vectors = embedding.topics(db, head.id, model, page) if model else None
+        *done, rest = segments(page, context.policy, vectors)
+        yield from done
+    if rest:
+        yield rest
+
+
+def commit(context: SessionContext, compaction: Compaction) -> bool:
+    """False if another writer has edited the log or compacted it meanwhile."""
+    seen, task = compaction.seen, compaction.seen.state.task
+    with context.amending() as (db, head):
+        if head is None or head.epoch != seen.epoch:
+            return False
+        if head.state.frames.get(task) != seen.state.frames.get(task):
+            return False
+        if compaction.new:
+            if _places(summaries.top(db, head, task)) != _places(compaction.top):
+                return False
+            summaries.add(db, head, compaction.top, compaction.new)
+        head.state.frames[task] = compaction.frame
+    context.emit("compaction", start=compaction.frame.start, summaries=len(compaction.new))
+    return True
+
+
+def _places(top: Sequence[Summary]) -> list[tuple[int, int, int]]:
+    return [(summary.level, summary.start, summary.end) for summary in top]

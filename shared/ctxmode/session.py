@@ -1,0 +1,303 @@
+"""The public face of one conversation. Each method hands over to the module named for its job."""
+
+import os
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
+from itertools import groupby
+from typing import Any, Self
+
+from ctxmode import explain
+from ctxmode.assembly.handoff import Handoff
+from ctxmode.assembly.material import Layout, Request
+from ctxmode.assembly.references import GivenReference, references_of
+from ctxmode.assembly.report import Prompt
+from ctxmode.errors import InputError, PolicyError
+from ctxmode.explain import Explanation
+from ctxmode.history import forgetting, handoffs, pinning, snapshot_format, snapshots, syncing
+from ctxmode.history.snapshots import SnapshotInfo
+from ctxmode.messages import Message, check_name
+from ctxmode.policy import Policy
+from ctxmode.records import Fact, Hit, Summary
+from ctxmode.runtime import background, calibration, prompting, recalling, writing
+from ctxmode.runtime.context import SessionContext
+from ctxmode.runtime.events import OnEvent
+from ctxmode.runtime.models import LLM, NER, Allowance, Embedder, Models
+from ctxmode.runtime.threads import twin
+from ctxmode.store import Store, log, open_store, summaries
+from ctxmode.store.database import Location
+
+Given = Mapping[str, Any] | Iterable[Mapping[str, Any]]
+
+
+class Session:
+    """One conversation: a log that only grows, and the prompts built from it.
+
+    The object holds no state of its own, so it is cheap to make and safe to share between threads.
+    Each method has an async twin whose name starts with `a`.
+    """
+
+    def __init__(
+        self,
+        session_id: str | None = None,
+        *,
+        policy: Policy | None = None,
+        store: Store | Location = None,
+        user: str | None = None,
+        llm: LLM | None = None,
+        embedder: Embedder | None = None,
+        ner: NER | None = None,
+        on_event: OnEvent | None = None,
+    ) -> None:
+        if not isinstance(policy, Policy | None):
+            raise PolicyError(f"policy must be a Policy; got {type(policy).__name__}.")
+        self.id = uuid.uuid4().hex if session_id is None else check_name("session id", session_id)
+        self.user = None if user is None else check_name("user", user)
+        self.policy = policy or _DEFAULT_POLICY
+        models = Models(llm, embedder, ner, self.policy.model_timeout)
+        self.store = open_store(store)
+        self._context = SessionContext(
+            self.id, self.user, self.policy, self.store, models, on_event
+        )
+
+    def __repr__(self) -> str:
+        return f"Session({self.id!r}, store={self.store!r})"
+
+    def add(self, *messages: Given) -> None:
+        """Append messages, or lists of them: all of them or none."""
+        if batch := writing.flattened(messages):
+            prepared = writing.prepared(self._context, batch)
+            with self._context.writing() as (db, head):
+                writing.append(self._context, db, head, prepared)
+
+    def reconcile(self, messages: Iterable[Mapping[str, Any]], *, resume: bool = False) -> None:
+        """Make the log end as this list does. What the list has changed is set aside, not deleted.
+
+        With `resume`, a list that holds only a question goes on from the end of the log.
+        """
+        given = writing.flattened([messages])
+        syncing.sync(self._context, [*map(syncing.signature, given)], given.__getitem__, resume)
+
+    def assemble(
+        self,
+        question: str | Mapping[str, Any] | None = None,
+        *,
+        system: str | None = None,
+        tools: Sequence[dict[str, Any]] | None = None,
+        references: Iterable[GivenReference] | None = None,
+        examples: Sequence[str] | None = None,
+        reserve: int = 0,
+        layout: Layout = "system",
+    ) -> Prompt:
+        """The prompt for the log's last question, or for one that is not added to the log.
+
+        `reserve` keeps tokens free for text that the caller adds afterwards.
+        """
+        documents = references_of(references)
+        request = Request(system, tools or (), documents, examples or (), reserve, layout)
+        asked = prompting.question_of(question)
+        return prompting.assemble(self._context, asked, prompting.check(request))
+
+    def record_usage(self, prompt: Prompt, input_tokens: int) -> None:
+        """Pass on the provider's count of a prompt. If it is higher, later prompts allow for it."""
+        calibration.record_usage(self._context, prompt, input_tokens)
+
+    def record_overflow(self, prompt: Prompt, error: BaseException) -> bool:
+        """True if the error says that the prompt was too long. The next one is then smaller."""
+        return calibration.record_overflow(self._context, prompt, error)
+
+    def messages(self) -> list[Message]:
+        """The whole transcript, as it was given."""
+        with self._context.reading() as (db, head):
+            return [entry.message for entry in log.forward(db, head.id, 0, head.length)]
+
+    def branches(self) -> list[list[Message]]:
+        """The tails that edits and rollbacks have set aside, oldest first."""
+        with self._context.reading() as (db, head):
+            rows = (row for row in log.every_row(db, head) if row.branch and row.body)
+            return [[row.body for row in tail] for _, tail in groupby(rows, lambda r: r.branch)]
+
+    def search(self, query: str, k: int = 5) -> list[Hit]:
+        """Passages from the current task, in this session and the user's others, best first."""
+        return recalling.search(self._context, query, k)
+
+    def expand(self, start: int | Summary | Hit, end: int | None = None) -> list[Message]:
+        """The messages behind a summary or a hit, at a position, or from one up to another."""
+        return recalling.expand(self._context, start, end, self.id)
+
+    def why(self, text: str) -> Explanation:
+        """What became of some words: stored or not, sent or cut, and the setting that decides."""
+        return explain.why(self._context, text)
+
+    def summaries(self, *, all: bool = False) -> list[Summary]:
+        """The current task's top summaries, oldest first; or those of all levels and tasks."""
+        with self._context.read_view() as view:
+            return summaries.every(view.db, view.head) if all else deepcopy(view.top())
+
+    def pin(
+        self, key: str, value: Any, *, expires: pinning.Expiry = None, task_only: bool = False
+    ) -> None:
+        """Put a fact in every prompt from now on, in place of any other with that key."""
+        pinning.pin(self._context, key, value, expires, task_only)
+
+    def unpin(self, key: str) -> bool:
+        """Retire the fact or rule with this key, into the history. False if there is none."""
+        return pinning.unpin(self._context, key)
+
+    def facts(self, *, history: bool = False) -> list[Fact]:
+        """The facts that hold now, oldest first; with `history`, also those that were replaced."""
+        with self._context.read_view() as view:
+            return (view.book.history if history else view.book.current)(view.occasion())
+
+    def mentions(self, entity: str) -> list[Fact]:
+        """Each time that an identifier or name was stated, with its position and its sentence."""
+        with self._context.read_view() as view:
+            return view.book.mentions(recalling.checked_query(entity), view.occasion())
+
+    @property
+    def task(self) -> str | None:
+        with self._context.reading() as (_, head):
+            return head.state.task or None
+
+    def switch_task(self, task: str | None) -> None:
+        """Go on in another task, with its own turns and state. None is the one that came first."""
+        name = "" if task is None else check_name("task", task)
+        with self._context.writing() as (_, head):
+            head.state.task = name
+
+    def handoff(
+        self, tokens: int = 500, *, intent: str | None = None, pending: str | None = None
+    ) -> Handoff:
+        """What another agent needs to carry on, in at most this many tokens."""
+        return handoffs.handoff(self._context, tokens, intent, pending)
+
+    def receive(self, handoff: Handoff) -> None:
+        """Take over from another agent: its constraints become rules, and the rest task state."""
+        handoffs.receive(self._context, handoff)
+
+    def snapshot(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        compact: bool = False,
+        at: int | None = None,
+    ) -> dict[str, Any]:
+        """The session as JSON-ready data, also written to `path` if one is given.
+
+        A compact snapshot has facts, summaries and the last turns. `at` is the number of an
+        automatic snapshot to take in place of the present.
+        """
+        data = snapshots.snapshot(self._context, compact, at)
+        if path is not None:
+            snapshot_format.write(data, path)
+        return data
+
+    @classmethod
+    def restore(
+        cls,
+        data: snapshot_format.Source,
+        session_id: str | None = None,
+        *,
+        replace: bool = False,
+        **options: Any,
+    ) -> Self:
+        """A session from a snapshot or its file. `options` are those of `Session`.
+
+        The id, user and policy are the snapshot's unless given. An existing conversation is
+        refused, or with `replace` set aside.
+        """
+        saved = snapshot_format.read(data)
+        options["policy"] = options.get("policy") or Policy(**saved.policy)
+        options.setdefault("user", saved.user)
+        session = cls(session_id or saved.session, **options)
+        snapshots.restore(session._context, saved, replace)
+        return session
+
+    @classmethod
+    async def arestore(cls, *args: Any, **options: Any) -> Self:
+        return await twin(cls.restore)(*args, **options)
+
+    def snapshots(self) -> list[SnapshotInfo]:
+        """The automatic snapshots that are kept, oldest first."""
+        return snapshots.automatic(self._context)
+
+    def rollback(self, number: int | None = None) -> None:
+        """Go back to an automatic snapshot, by default the last. Later messages are set aside."""
+        snapshots.rollback(self._context, number)
+
+    def recover(self, text: str) -> list[Fact]:
+        """Take the task's state from text that holds a `[STATE_UPDATE]`, and return it."""
+        return snapshots.recover(self._context, text)
+
+    def forget(
+        self, *, message: int | None = None, fact: str | None = None, text: str | None = None
+    ) -> int:
+        """Delete the message at a position, the fact with a key, or a text wherever it stands.
+
+        Returns how many messages and facts were changed or deleted.
+        """
+        match message, fact, text:
+            case int(), None, None:
+                return forgetting.forget_message(self._context, message)
+            case None, str(), None:
+                return forgetting.forget_fact(self._context, fact)
+            case None, None, str():
+                return forgetting.forget_text(self._context, text)
+        raise InputError("forget takes one of message= (a position), fact= (a key) and text=.")
+
+    def clear(self) -> None:
+        """Delete the session from every table."""
+        with self._context.reading():
+            pass  # Refuses another user's session.
+        self.store._clear(self.id)
+
+    def flush(self) -> None:
+        """Have the model do all its outstanding work now. Stops at the first call that fails."""
+        background.wait(self._context, stop=False)
+        background.everything(self._context, Allowance(self._context.models, None))
+
+    def close(self) -> None:
+        """Let background work finish the piece in hand. The rest waits in the store."""
+        background.wait(self._context, stop=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.aclose()
+
+    aadd = twin(add)
+    areconcile = twin(reconcile)
+    aassemble = twin(assemble)
+    arecord_usage = twin(record_usage)
+    arecord_overflow = twin(record_overflow)
+    amessages = twin(messages)
+    abranches = twin(branches)
+    asearch = twin(search)
+    awhy = twin(why)
+    aexpand = twin(expand)
+    asummaries = twin(summaries)
+    apin = twin(pin)
+    aunpin = twin(unpin)
+    afacts = twin(facts)
+    amentions = twin(mentions)
+    aswitch_task = twin(switch_task)
+    ahandoff = twin(handoff)
+    areceive = twin(receive)
+    asnapshot = twin(snapshot)
+    asnapshots = twin(snapshots)
+    arollback = twin(rollback)
+    arecover = twin(recover)
+    aforget = twin(forget)
+    aclear = twin(clear)
+    aflush = twin(flush)
+    aclose = twin(close)
+
+
+_DEFAULT_POLICY = Policy()
