@@ -15,7 +15,15 @@ _WORD = re.compile(r"[A-Za-z]+")
 
 @cache
 def load(language: str, subject: str) -> dict[str, Any]:
-    return tomllib.loads((files(__name__) / language / f"{subject}.toml").read_text("utf-8"))
+    """A subject's file, or the files in its folder with their tables merged."""
+    folder = files(__name__) / language
+    if not (folder / subject).is_dir():
+        return tomllib.loads((folder / f"{subject}.toml").read_text("utf-8"))
+    merged: dict[str, Any] = {}
+    for part in sorted((folder / subject).iterdir(), key=lambda part: part.name):
+        for name, table in tomllib.loads(part.read_text("utf-8")).items():
+            merged.setdefault(name, {}).update(table)
+    return merged
 
 
 def detect(text: str) -> str:
