@@ -25,7 +25,24 @@ class Entry:
         return text_of(self.message)
 
 
-FactKind = Literal["pin", "rule", "preference", "value", "entity", "state", "retire"]
+FactKind = Literal[
+    "pin",
+    "rule",
+    "preference",
+    "attribute",
+    "value",
+    "decision",
+    "commitment",
+    "secret",
+    "entity",
+    "state",
+    "retire",
+    "forget",
+]
+Reach = Literal["lasting", "conversation", "once"]
+FactOrigin = Literal["mined", "model", "received", "person"]
+"""Only what was mined can be derived from the log again. `received` came with a handoff, a state
+marker given to `recover`, or a compact snapshot."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +68,23 @@ class Fact:
     session: str = ""
     superseded_by: "Fact | None" = field(default=None, repr=False, compare=False)
     """Set on facts read as history."""
+    id: str = ""
+    """From its message and span, so that it stays the same when the verdict changes."""
+    span: tuple[int, int] = (0, 0)
+    """Where its words are in the text of its message: for a value or entity, the value's."""
+    origin: FactOrigin = "mined"
+    reach: Reach = "lasting"
+    """Only lasting facts are read in the user's other conversations."""
+    strength: int = 0
+    """Among rules and preferences, the stronger come first when room is short."""
+    safety: bool = False
+    """It concerns the user's health, safety or accessibility."""
+    speaker: str | None = None
+    """The name on its message, where there is one."""
+    about: str = ""
+    """The thing or other person that it is about. Empty for the speaker."""
+    traits: tuple[str, ...] = field(default=(), repr=False)
+    """The rest of the verdict: what comparing it with other facts needs to know of its words."""
 
 
 SummaryOrigin = Literal["extractive", "pending", "model", "repaired", "fallback"]

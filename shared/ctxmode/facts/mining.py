@@ -29,8 +29,11 @@ _LIMITING = {"bound", "duty", "universal", "taste", "negation", "ban", "bodily",
 _MEASURES = ("date", "time", "amount")
 
 
-def mine(entry: Entry, policy: Policy) -> list[Fact]:
-    """The events of a message, in the order they are to be recorded."""
+def mine(entry: Entry, policy: Policy, earlier: Sequence[Entry] = ()) -> list[Fact]:
+    """The events of a message, in the order they are to be recorded.
+
+    `earlier` are the last few things that the user and the assistant said before it.
+    """
     role = entry.role
     if role == "user":
         return _from_user(entry, policy)

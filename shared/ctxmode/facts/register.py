@@ -97,18 +97,8 @@ class Register:
 
 def _compact(fact: Fact) -> Fact:
     """The same fact, sharing the strings that a store reads afresh for every event."""
-    return Fact(
-        fact.key,
-        fact.value,
-        sys.intern(fact.kind),  # type: ignore[arg-type]
-        sys.intern(fact.source),
-        fact.value if fact.quote == fact.value else fact.quote,
-        fact.position,
-        fact.time,
-        fact.task and sys.intern(fact.task),
-        fact.expires,
-        fact.session,
-    )
+    quote = fact.value if fact.quote == fact.value else fact.quote
+    return replace(fact, source=sys.intern(fact.source), quote=quote)
 
 
 def wording(fact: Fact) -> Hashable:

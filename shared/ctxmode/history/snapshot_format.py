@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_va
 from ctxmode import limits
 from ctxmode.errors import InputError, SnapshotError
 from ctxmode.messages import check_name, checked, moment
-from ctxmode.records import FactKind, SummaryOrigin
+from ctxmode.records import FactKind, FactOrigin, Reach, SummaryOrigin
 
 FORMAT = "ctxmode.snapshot"
 VERSION = 1
@@ -68,6 +68,14 @@ class SavedFact(BaseModel):
     time: Time
     task: Name | None
     expires: Time | None
+    span: tuple[Number, Number] = (0, 0)
+    origin: FactOrigin = "mined"
+    reach: Reach = "lasting"
+    strength: Number = 0
+    safety: bool = False
+    speaker: Text | None = None
+    about: Text = ""
+    traits: tuple[Text, ...] = ()
 
 
 class SavedSummary(BaseModel):

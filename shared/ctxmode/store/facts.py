@@ -11,7 +11,10 @@ from ctxmode.store.prepared import Prepared
 from ctxmode.store.schema import facts
 from ctxmode.store.session_rows import SessionRow, new_mark
 
-_FIELDS = ("key", "value", "kind", "source", "quote", "position", "time", "task", "expires")
+_FIELDS = (
+    *("key", "value", "kind", "source", "quote", "position", "time", "task", "expires"),
+    *("span", "origin", "reach", "strength", "safety", "speaker", "about", "traits"),
+)
 _SINCE = Prepared(
     select(facts.c.recorded, facts.c.number, facts.c.body)
     .where(facts.c.session == bindparam("key"), facts.c.number >= bindparam("first"))
@@ -57,6 +60,7 @@ def since(db: Connection, session: int, name: str, first: int = 0) -> Iterator[E
     for recorded, number, body in _SINCE.read(db, {"key": session, "first": first}):
         # Workers' clocks differ; within a session the numbers decide.
         latest = max(latest, recorded)
+        body |= {field: tuple(body[field]) for field in ("span", "traits") if field in body}
         yield Event(latest, number, Fact(**body, session=name))
 
 
