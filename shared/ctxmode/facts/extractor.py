@@ -11,15 +11,16 @@ from ctxmode.facts.mining import fact_of, mine, standing_fact
 from ctxmode.facts.standing import usual_strength
 from ctxmode.facts.state import repaired_json
 from ctxmode.facts.values import plain_key
-from ctxmode.facts.voice import own_words
 from ctxmode.languages import detect, load
 from ctxmode.limits import NAME_CHARS
 from ctxmode.messages import Message
 from ctxmode.policy import Policy
 from ctxmode.records import Entry, Fact, FactKind
 from ctxmode.steps import Ask, Failure, Steps
+from ctxmode.text.reasoning import without_reasoning
 from ctxmode.text.sentences import sentence_spans
 from ctxmode.text.terms import squash, terms
+from ctxmode.text.utterance import utterance
 
 _MESSAGE_TOKENS = 8
 _PIECE_TOKENS = 600
@@ -109,7 +110,7 @@ def _pieces(
     used = 0
     for entry in entries:
         text = entry.text if entry.role == "user" else ""
-        for start, end in sentence_spans(own_words(text)):
+        for start, end in sentence_spans(utterance(text).own):
             for a, b, tokens in _fitting(text, start, end, room, count):
                 if piece and used + tokens > room:
                     yield piece
@@ -134,7 +135,7 @@ def _fitting(
 
 
 def _proposals(reply: str, result: Extraction) -> list[Any]:
-    answer = reply.rpartition("</think>")[2].partition("<think>")[0].strip()
+    answer = without_reasoning(reply).strip()
     clean = True
     try:
         data = json.loads(answer)
@@ -160,7 +161,7 @@ def _verified(proposal: object, piece: list[_Sentence]) -> Fact | None:
     if not (source := _source(squash(quote), piece)):
         return None
     entry, words = source
-    own = own_words(words)
+    own = utterance(words).own
     key = plain_key(key.replace("_", " "))
     if key in ("rule", "preference"):
         reading = read(own)

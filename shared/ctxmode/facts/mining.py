@@ -11,15 +11,14 @@ from ctxmode.facts.reach import lasts, one_off
 from ctxmode.facts.standing import LISTED, standing_key, standing_passages
 from ctxmode.facts.state import state_updates, strip_state
 from ctxmode.facts.values import measure_of, stated_values
-from ctxmode.facts.voice import own_words
 from ctxmode.limits import NAME_CHARS
 from ctxmode.policy import Policy
 from ctxmode.records import Entry, Fact, FactKind
+from ctxmode.text.ends import ends
 from ctxmode.text.identifiers import Identifier, codes, identifiers
 from ctxmode.text.sentences import sentence_spans
+from ctxmode.text.utterance import READ_CHARS, utterance_of
 
-_HEAD_CHARS, _TAIL_CHARS = 12_000, 4_000
-"""How much of a long message is mined. People put their own words before or after a paste."""
 _HEAD_SENTENCES, _TAIL_SENTENCES = 150, 50
 _MOST_STANDING, _MOST_VALUES, _MOST_ENTITIES, _MOST_STATE = 100, 20, 20, 200
 _QUOTE_REACH = 150
@@ -62,21 +61,10 @@ def sentence_around(text: str, start: int, end: int) -> str:
     return text[left + inside[0][0] : left + inside[-1][1]] if inside else text[start:end]
 
 
-def _ends(text: str) -> str:
-    """The start and end of a long text, cut between sentences where there are any."""
-    if len(text) <= _HEAD_CHARS + _TAIL_CHARS:
-        return text
-    head, tail = text[:_HEAD_CHARS], text[-_TAIL_CHARS:]
-    before, after = sentence_spans(head), sentence_spans(tail)
-    head = head[: before[-2][1]] if len(before) > 1 else head
-    tail = tail[after[1][0] :] if len(after) > 1 else tail
-    return f"{head}\n{tail}"
-
-
 def _from_user(entry: Entry, policy: Policy) -> list[Fact]:
-    text = _ends(entry.text)
-    own = own_words(text)
-    spans = sentence_spans(own)
+    said = utterance_of(entry)
+    text, own = said.text, said.own
+    spans = [(start, end) for start, end, _ in said.sentences]
     del spans[_HEAD_SENTENCES:-_TAIL_SENTENCES]
     facts: list[Fact] = []
     earlier = ""
@@ -89,6 +77,7 @@ def _from_user(entry: Entry, policy: Policy) -> list[Fact]:
             ]
         earlier = own[start:end]
     facts += _instructions(entry, text, own, spans, tuple(facts))
+    text = ends(text, READ_CHARS)
     # A date or amount that a value or rule already holds would outlive its replacement.
     found = (
         item
@@ -143,7 +132,7 @@ def _from_assistant(entry: Entry, policy: Policy) -> list[Fact]:
             quote = json.dumps({key: value}, ensure_ascii=False)[1:-1]
             kind: FactKind = "retire" if value is None else "state"
             facts.append(fact_of(entry, key, "" if value is None else shown, kind, "state", quote))
-    said = _ends(strip_state(text))
+    said = ends(strip_state(text), READ_CHARS)
     return [*facts, *_entities(entry, said, iter(codes(said, policy.patterns)))]
 
 

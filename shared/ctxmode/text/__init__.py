@@ -1,1 +1,1 @@
-"""Reading plain text: sentences, search terms and identifiers."""
+"""Reading plain text: whose words it is, its sentences, search terms and identifiers."""

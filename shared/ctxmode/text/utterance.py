@@ -1,0 +1,95 @@
+"""One analysis of a message's text, so that facts, summaries and recall cannot disagree."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from threading import Lock
+
+from cachetools import LRUCache, cached
+
+from ctxmode.languages import detect
+from ctxmode.records import Entry
+from ctxmode.text.ends import cut_points
+from ctxmode.text.reasoning import answer_span
+from ctxmode.text.sentences import sentence_spans
+from ctxmode.text.voices import Span, Voice, masked, passed_on, phrase
+
+READ_CHARS = 16_000
+"""How much of a long message is analysed, from its two ends."""
+_CACHED_CHARS = 2_000_000
+_ENTRY_CHARS = 500
+"""What a cached analysis costs besides its text."""
+
+
+@dataclass(frozen=True)
+class Utterance:
+    """A message's text, and whose words each part is. Every offset is into `text`."""
+
+    text: str
+    others: tuple[Span, ...]
+    """What is not the speaker's own, in order. These spans may overlap."""
+
+    @cached_property
+    def own(self) -> str:
+        """As long as `text`, with quotations as underscores and the rest of `others` blank."""
+        return masked(self.text, self.others)
+
+    @cached_property
+    def sentences(self) -> tuple[Span, ...]:
+        """The speaker's sentences: `own`, or `fiction` from "let's pretend" on."""
+        own, found = self.own, []
+        voice: Voice = "own"
+        pretends = phrase("pretence").search(own) is not None
+        for start, end in sentence_spans(own):
+            if pretends and phrase("earnest").search(own, start, end):
+                voice = "own"
+            elif pretends and phrase("pretence").search(own[start:end]):
+                voice = "fiction"
+            found.append(Span(start, end, voice))
+        return tuple(found)
+
+    @cached_property
+    def spoken(self) -> str:
+        """What the speaker said, short quotations included, with a line break for all else."""
+        parts, at = [], 0
+        for start, end, voice in self.others:
+            inline = voice == "quoted" and len(sentence_spans(self.text[start + 1 : end - 1])) < 2
+            if end > at and not inline:
+                parts.append(self.text[at:start])
+                at = end
+        return "\n".join([*parts, self.text[at:]])
+
+    @cached_property
+    def language(self) -> str:
+        return detect(self.spoken.strip() or self.text[:READ_CHARS])
+
+    def voice_at(self, offset: int) -> Voice:
+        spans = (*self.others, *self.sentences)
+        return next((voice for start, end, voice in spans if start <= offset < end), "own")
+
+
+def utterance_of(entry: Entry) -> Utterance:
+    text = entry.text
+    if entry.message.get("own_words") is False:
+        return Utterance(text, (Span(0, len(text), "host"),))
+    return utterance(text, entry.role)
+
+
+@cached(LRUCache(_CACHED_CHARS, lambda said: len(said.text) + _ENTRY_CHARS), lock=Lock())
+def utterance(text: str, role: str = "user") -> Utterance:
+    first, last = answer_span(text) if role == "assistant" else (0, len(text))
+    answer = text[first:last]
+    stop, start = cut_points(answer, READ_CHARS)
+    # An odd number of fences in the middle would turn the tail's code into speech.
+    gap = "" if stop == start else "\n```\n" if answer.count("```", stop, start) % 2 else "\n"
+
+    def placed(offset: int) -> int:
+        return first + (offset if offset <= stop else start + max(0, offset - stop - len(gap)))
+
+    found = passed_on(answer[:stop] + gap + answer[start:], by_user=role == "user")
+    spans = [
+        Span(0, first, "reasoning"),
+        *(Span(placed(span.start), placed(span.end), span.voice) for span in found),
+        Span(first + stop, first + start, "unread"),
+        Span(last, len(text), "reasoning"),
+    ]
+    return Utterance(text, tuple(sorted(span for span in spans if span.start < span.end)))
