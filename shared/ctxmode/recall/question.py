@@ -73,7 +73,9 @@ def read(query: Query, names: Collection[str], last_day: int, signals: Signals) 
         return Question(weights, stance, role=USER if has_cue("advice", text) else None)
 
     times = _periods(text, query.now, last_day)
-    dates = [word for time in times for word in _subject(time.words) if word in subject]
+    dates = [
+        word for time in times for word in _subject(text[time.start : time.end]) if word in subject
+    ]
     weights |= _weigh(dates, signals.date_word, signals)
     return Question(
         weights=_weigh(words, signals.aside, signals) | weights,
