@@ -7,6 +7,7 @@ import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
@@ -35,6 +36,8 @@ class Policy(BaseModel):
     tokenizer: str | Path | Callable[[str], Any] | None = None
     mode: Mode = "auto"
     language: Literal["auto", "en", "zh"] = "auto"
+    timezone: str | None = None
+    """The user's, such as "Pacific/Auckland". Without one, a message's own time gives the zone."""
     image_tokens: Positive = 1600
     media_tokens: Positive = 2000
 
@@ -103,6 +106,14 @@ class Policy(BaseModel):
                 raise ValueError(f"{name!r} is not a regular expression: {error}") from None
         return patterns
 
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_zone(cls, name: str | None) -> str | None:
+        try:
+            return name and ZoneInfo(name).key
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f'{name!r:.60} is not a zone such as "Asia/Shanghai"') from None
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if "output_reserve" not in self.model_fields_set:
@@ -161,13 +172,20 @@ class Policy(BaseModel):
             raise PolicyError(f"{path}: {error}") from None
 
 
-_NO_EFFECT_ON_PROMPTS = {"snapshot_every", "snapshots_kept", "reports_kept", "model_timeout"}
+_PLACING_THE_WINDOW = (
+    *("window", "output_reserve", "tokenizer", "mode", "language"),
+    *("recent_share", "summary_share", "recall_share", "recent_turns", "tool_turns"),
+    *("compact_first", "compact_at", "compact_step", "compact_every"),
+)
 
 
 def policy_key(policy: Policy) -> str:
-    """A fingerprint of the settings that shape a prompt, the same in every process."""
-    settings = {key: value for key, value in policy if key not in _NO_EFFECT_ON_PROMPTS}
-    return fingerprint(json.dumps(settings, sort_keys=True, default=_stable_name))
+    """A fingerprint of the settings that decide where the recent turns begin.
+
+    The window on the log is placed afresh when it changes, so it is the same in every process.
+    """
+    settings = [getattr(policy, name) for name in _PLACING_THE_WINDOW]
+    return fingerprint(json.dumps(settings, default=_stable_name))
 
 
 def settings_of(policy: Policy) -> dict[str, Any]:

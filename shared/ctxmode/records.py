@@ -83,11 +83,15 @@ class Fact:
     """The name on its message, where there is one."""
     about: str = ""
     """The thing or other person that it is about. Empty for the speaker."""
+    agent: str | None = None
+    """The one agent that it holds for."""
+    shared: str | None = None
+    """The shared memory that it belongs to, if it is not the user's."""
     traits: tuple[str, ...] = field(default=(), repr=False)
     """The rest of the verdict: what comparing it with other facts needs to know of its words."""
 
 
-SummaryOrigin = Literal["extractive", "pending", "model", "repaired", "fallback"]
+SummaryOrigin = Literal["extractive", "pending", "model", "repaired", "fallback", "received"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +99,8 @@ class Summary:
     """A summary of one task's entries from `start` up to, and not including, `end`.
 
     Code writes every summary first. It is `pending` while a model has yet to improve it, and a
-    `fallback` when the model failed to.
+    `fallback` when the model failed to. One `received` with a compact snapshot has no messages
+    behind it.
     """
 
     level: int
@@ -129,6 +134,9 @@ class Hit:
     """Where the passage starts in the message."""
     outdated: bool = False
     """It states a value or rule that was changed later."""
+    starts: bool = True
+    ends: bool = True
+    """Whether the passage opens its message, and whether it closes it."""
 
 
 @dataclass(frozen=True, slots=True)
