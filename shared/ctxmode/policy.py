@@ -84,6 +84,12 @@ class Policy(BaseModel):
     tool_turns: Count = 1
     tool_fields: dict[str, list[str]] = Field(default_factory=dict)
     tool_formatters: dict[str, Callable[[str], str]] = Field(default_factory=dict)
+    tool_reads: dict[str, str] = Field(default_factory=dict)
+    tool_changes: dict[str, str] = Field(default_factory=dict)
+    """By tool, the argument that names what it reads or changes, or "" if none does."""
+    tool_keep: tuple[str, ...] = ()
+    ledger_share: Share = 0.2
+    """The most that an agent's ledger may take. It is not one of the shares that add up to 1."""
     overflow_retries: Count = 2
 
     snapshot_every: Positive | None = None
@@ -175,7 +181,7 @@ class Policy(BaseModel):
 _PLACING_THE_WINDOW = (
     *("window", "output_reserve", "tokenizer", "mode", "language"),
     *("recent_share", "summary_share", "recall_share", "recent_turns", "tool_turns"),
-    *("compact_first", "compact_at", "compact_step", "compact_every"),
+    *("compact_first", "compact_at", "compact_step", "compact_every", "tool_keep", "ledger_share"),
 )
 
 

@@ -1,7 +1,7 @@
 """What the layers hand one another: log entries, facts, summaries and recalled text."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ctxmode.messages import Message, role_of, text_of
 
@@ -94,6 +94,16 @@ class Fact:
 SummaryOrigin = Literal["extractive", "pending", "model", "repaired", "fallback", "received"]
 
 
+class Place(NamedTuple):
+    """Where a line of a summary comes from. `topic` is the position at which its topic starts."""
+
+    topic: int
+    position: int
+    offset: int
+    worth: float
+    day: str
+
+
 @dataclass(frozen=True, slots=True)
 class Summary:
     """A summary of one task's entries from `start` up to, and not including, `end`.
@@ -113,6 +123,10 @@ class Summary:
     origin: SummaryOrigin = "extractive"
     note: str = ""
     """Why the model's version was repaired or refused."""
+    places: dict[str, list[Place]] = field(default_factory=dict, repr=False)
+    """For each line of `fields`, in the same order. A model's summary has none."""
+    version: int = field(default=0, compare=False, repr=False)
+    """Of the code that wrote it."""
 
     @property
     def text(self) -> str:
@@ -157,10 +171,15 @@ class Frame:
     start: int = 0
     """The first position sent word for word."""
     folded: int = 0
-    """Tool output before this position is folded."""
+    """Of the messages from `start` up to this position, only those in `kept` are sent."""
     language: str = ""
     compactions: int = 0
     size: int = 0
     """The tokens of the history that the last compaction kept."""
     turns: int = 0
     """How many user turns the log had then."""
+    kept: tuple[int, ...] = ()
+    cuts: tuple[tuple[int, int], ...] = ()
+    """The position and token limit of each kept message that is sent shorter; 0 for a stub."""
+    ledger: int = 0
+    """The ledger in the prompt covers the log before this position."""
