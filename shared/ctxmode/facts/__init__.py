@@ -13,7 +13,11 @@ from ctxmode.facts.state import (
     strip_state,
 )
 
+VERSION = 2
+"""Stored facts of another version are mined again. It changes with the grammar and the model."""
+
 __all__ = [
+    "VERSION",
     "Extraction",
     "FactBook",
     "Occasion",
