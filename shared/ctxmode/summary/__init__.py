@@ -5,4 +5,7 @@ from ctxmode.summary.improving import improve
 from ctxmode.summary.layers import frontier, merges, shrink
 from ctxmode.summary.segmenting import segments
 
-__all__ = ["frontier", "improve", "merges", "segments", "shrink", "summarise"]
+VERSION = 2
+"""Of what code writes. A stored summary of another version is written again."""
+
+__all__ = ["VERSION", "frontier", "improve", "merges", "segments", "shrink", "summarise"]
