@@ -12,7 +12,7 @@ from langchain_core.runnables import ensure_config
 from langgraph.types import Command
 
 from ctxmode import Prompt, Session
-from ctxmode.bridge import Lease, asent, check_reserve, sent, twin
+from ctxmode.bridge import Host, Lease, asent, check_reserve, sent, twin
 from ctxmode_langchain.callers import Caller, Callers, SessionId, enclosing_nodes
 from ctxmode_langchain.messages import to_dict
 from ctxmode_langchain.models import Options, definitions, is_anthropic, policy_for
@@ -160,7 +160,7 @@ class CtxModeMiddleware(AgentMiddleware[Any, Any, Any]):
     def _for_tools(self, state: Any) -> Lease:
         caller = self._caller()
         if caller.session_id is not None:
-            return Lease(self._callers.session(*caller))
+            return Lease(Host(self._callers.session(*caller)))
         return self._callers.pool.lease(state["messages"] if state else [], None)
 
 

@@ -8,7 +8,7 @@ from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 
 from ctxmode import InputError, Prompt, Session
 from ctxmode.assembly.material import Layout
-from ctxmode.bridge import Lease, check_reserve, current_limit, twin
+from ctxmode.bridge import Host, Lease, check_reserve, current_limit, twin
 from ctxmode.messages import Message
 from ctxmode_langchain.callers import Caller, Callers, SessionId, enclosing_nodes
 from ctxmode_langchain.messages import Messages, listed, to_dict
@@ -125,7 +125,7 @@ class CtxModeTrimmer(Runnable[Messages, list[BaseMessage]]):
             new = [message for message in unmarked(messages) if not is_system(message)]
             agreed = self._policy in (None, history.session.policy)
             if agreed and [message.type for message in new] == ["human"]:
-                return Lease(history.session), to_dict(new[0])
+                return Lease(Host(history.session)), to_dict(new[0])
         elif self._remembers:
             nodes = enclosing_nodes(config)
             caller = self._callers.of(config, nested=len(nodes) > 1 or "tools" in nodes)

@@ -2,6 +2,7 @@
 
 from ctxmode.bridge.documents import chosen_references, reference_room
 from ctxmode.bridge.hosting import (
+    Host,
     awaits_reply,
     current_limit,
     last_said,
@@ -14,12 +15,19 @@ from ctxmode.bridge.options import check_keywords, check_reserve
 from ctxmode.bridge.pool import Dialect, Lease, SessionPool
 from ctxmode.bridge.retrying import asent, sent
 from ctxmode.bridge.tools import MemoryTools, tool_description
+from ctxmode.bridge.tracing import trace_of
+from ctxmode.bridge.unseen import unseen_room
+from ctxmode.bridge.windows import ModelSpec, policy_for
+from ctxmode.history.syncing import Listing
 from ctxmode.runtime.threads import twin
 
 __all__ = [
     "Dialect",
+    "Host",
     "Lease",
+    "Listing",
     "MemoryTools",
+    "ModelSpec",
     "SessionPool",
     "asent",
     "awaits_reply",
@@ -29,11 +37,14 @@ __all__ = [
     "current_limit",
     "last_said",
     "location_of",
+    "policy_for",
     "preview",
     "reference_room",
     "sent",
     "set_aside",
     "system_prompt",
     "tool_description",
+    "trace_of",
     "twin",
+    "unseen_room",
 ]

@@ -1,63 +1,209 @@
-"""What a memory class must know about its session to play its part in a host's order of calls."""
+"""All that an adapter needs of one conversation, beyond the public `Session`."""
 
-from collections.abc import Mapping
-from typing import Any
+import threading
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 from sqlalchemy import URL
 
 from ctxmode.assembly.material import Request
 from ctxmode.assembly.report import Prompt
-from ctxmode.messages import Message, calls_of, role_of
-from ctxmode.runtime import prompting, writing
-from ctxmode.runtime.calibration import limit_of
+from ctxmode.bridge.unseen import Unseen, unseen_room
+from ctxmode.errors import StoreError
+from ctxmode.history import syncing
+from ctxmode.history.syncing import Listing, Version
+from ctxmode.languages import detect
+from ctxmode.messages import Message, role_of, text_of
+from ctxmode.runtime import calibration, prompting, writing
+from ctxmode.runtime.threads import twin
 from ctxmode.runtime.turn_input import logged_system
 from ctxmode.session import Session
 from ctxmode.store import Store, log
+from ctxmode.tokens import Counter
+
+T = TypeVar("T")
+Given = Mapping[str, Any]
+
+_RACES_TRIED = 8
+_locks: "WeakValueDictionary[tuple[Store, str], threading.RLock]" = WeakValueDictionary()
+_locking = threading.Lock()
 
 
-def last_said(session: Session) -> Message | None:
-    """The current task's last message, other than a system message."""
-    with session._context.reading() as (db, head):
-        entries = log.backward(db, head.id, 0, head.length, log.STORED_COUNTS, head.state.task)
-        return next((entry.message for entry in entries if entry.role != "system"), None)
+class Host:
+    """A session as a framework's adapter sees it. It is cheap to make.
 
+    `asked` is the question that the caller is working on, with what has come of it so far, or a
+    function that gives them. Prompts are then for that turn, whatever other requests write.
+    """
 
-def awaits_reply(session: Session) -> bool:
-    """Whether the current task ends on a question, a tool call or a tool result."""
-    last = last_said(session)
-    return last is not None and (role_of(last) != "assistant" or bool(calls_of(last)))
+    def __init__(
+        self, session: Session, asked: Sequence[Given] | Callable[[], Sequence[Given]] = ()
+    ) -> None:
+        self.session = session
+        self._context = session._context
+        self._asked = asked
+        self._version: Version | None = None
 
+    @property
+    def counter(self) -> Counter:
+        return self._context.counter
 
-def system_prompt(session: Session) -> str:
-    """The log's own. The layout "history" counts it, and leaves it to the host to send."""
-    with session._context.read_view() as view:
-        return logged_system(view)
+    def last_said(self) -> Message | None:
+        """The current task's last message, other than a system message."""
+        with self._context.reading() as (db, head):
+            entries = log.backward(db, head.id, 0, head.length, log.STORED_COUNTS, head.state.task)
+            return next((entry.message for entry in entries if entry.role != "system"), None)
 
+    def awaits_reply(self) -> bool:
+        """Whether the current task ends on a question, a tool call or a tool result."""
+        last = self.last_said()
+        return last is not None and syncing.awaits_reply(last)
 
-def current_limit(session: Session) -> int:
-    """The budget, less what the provider's usage figures and overflow errors call for."""
-    with session._context.reading() as (_, head):
-        return limit_of(session._context, head)
+    def system_prompt(self) -> str:
+        """The log's own. The layout "history" counts it, and leaves it to the caller to send."""
+        with self._context.read_view() as view:
+            return logged_system(view)
 
+    def language(self) -> str:
+        """The policy's, or that of the opening question, so that it stays put between turns."""
+        if self.session.policy.language != "auto":
+            return self.session.policy.language
+        with self._context.reading() as (db, head):
+            opening = log.pick(db, head.id, range(min(head.length, 4)))
+            asked = [text_of(e.message) for e in opening if role_of(e.message) == "user"]
+        return detect(asked[0][:500] if asked else "")
 
-def preview(
-    session: Session,
-    question: str | Mapping[str, Any] | None = None,
-    *,
-    compact: bool,
-    **request: Any,
-) -> Prompt:
-    """As `assemble`, for a list that a host asks for and may never send: no report is kept."""
-    given = Request(**{name: value for name, value in request.items() if value is not None})
-    arguments = session._context, prompting.question_of(question), prompting.check(given)
-    return prompting.assemble(*arguments, record=False) if compact else prompting.glance(*arguments)
+    def limit(self) -> int:
+        """The budget, less what the provider's usage figures and overflow errors call for."""
+        with self._context.reading() as (_, head):
+            return calibration.limit_of(self._context, head)
 
+    def room(self, unseen: Unseen) -> int:
+        """What to keep free for text that the framework adds later."""
+        return unseen_room(unseen, self.session.policy, self.limit())
 
-def set_aside(session: Session) -> None:
-    """Start afresh without deleting: the whole log becomes a branch. Pins stay."""
-    with session._context.amending() as (db, head):
-        if head is not None:
-            writing.rewind(db, head, 0)
+    def location(self) -> str | None:
+        return location_of(self.session.store)
+
+    def sync(
+        self,
+        signatures: list[str],
+        message_at: Callable[[int], Message],
+        resume: bool,
+        listing: Listing | None,
+    ) -> None:
+        """As `Session.reconcile`, for a pool that has the signatures of a framework's list."""
+        with self._lock():
+            self._version = syncing.sync(self._context, signatures, message_at, resume, listing)
+
+    def ask(self, question: Given) -> None:
+        """Make this the last turn. A question that still waits for its answer is stored once."""
+        with self._lock():
+            syncing.ask(self._context, *writing.flattened([question]))
+
+    def answer(self, asked: Iterable[Given], messages: Iterable[Given]) -> None:
+        """Store messages with their own question: `asked` is that, or its turn so far."""
+        before, new = writing.flattened([asked]), writing.flattened([messages])
+        with self._lock():
+            version = syncing.answer(self._context, before, new)
+        self._version = None if new else version
+
+    def merge(self, messages: Iterable[Given]) -> int:
+        """Import a conversation, less what the log has of it. Returns how many were new."""
+        with self._lock():
+            return syncing.merge(self._context, writing.flattened([messages]))
+
+    def set_aside(self) -> None:
+        """Start afresh without deleting: the whole log becomes a branch. Pins stay."""
+        with self._context.amending() as (db, head):
+            if head is not None:
+                writing.rewind(db, head, 0)
+
+    def assemble(self, **request: Any) -> Prompt:
+        """As `Session.assemble`."""
+        return self._for_own_turn(lambda: self.session.assemble(**request))
+
+    def preview(
+        self, question: str | Given | None = None, *, compact: bool, **request: Any
+    ) -> Prompt:
+        """As `assemble`, for a list that may never be sent: no report is kept."""
+        given = Request(**{name: value for name, value in request.items() if value is not None})
+        arguments = self._context, prompting.question_of(question), prompting.check(given)
+        if compact:
+            return self._for_own_turn(lambda: prompting.assemble(*arguments, record=False))
+        return self._for_own_turn(lambda: prompting.glance(*arguments))
+
+    def send(
+        self,
+        send: Callable[[Prompt], T],
+        reply_of: Callable[[T], object] | None = None,
+        **request: Any,
+    ) -> tuple[Prompt, T]:
+        """The prompt that was accepted, and what `send` returned. One too long is made smaller.
+
+        `reply_of` finds the provider's reply in that, to learn from. Leave it out if the user has
+        seen the reply already, and call `learn_from`.
+        """
+        retries = self.session.policy.overflow_retries
+        while True:
+            prompt, retries = self.assemble(**request), retries - 1
+            try:
+                result = send(prompt)
+            except Exception as error:
+                if not self.session.record_overflow(prompt, error) or retries < 0:
+                    raise
+                continue
+            if not (reply_of and self.learn_from(prompt, reply_of(result))) or retries < 0:
+                return prompt, result
+
+    async def asend(
+        self,
+        send: Callable[[Prompt], Awaitable[T]],
+        reply_of: Callable[[T], object] | None = None,
+        **request: Any,
+    ) -> tuple[Prompt, T]:
+        retries = self.session.policy.overflow_retries
+        while True:
+            prompt, retries = await twin(self.assemble)(**request), retries - 1
+            try:
+                result = await send(prompt)
+            except Exception as error:
+                if not await self.session.arecord_overflow(prompt, error) or retries < 0:
+                    raise
+                continue
+            cut = reply_of and await twin(self.learn_from)(prompt, reply_of(result))
+            if not cut or retries < 0:
+                return prompt, result
+
+    def learn_from(self, prompt: Prompt, reply: object) -> bool:
+        """Take in the provider's count. True if it shows that the server cut the prompt."""
+        return calibration.learn_from(self._context, prompt, reply)
+
+    def _for_own_turn(self, build: Callable[[], Prompt]) -> Prompt:
+        if not self._asked:
+            return build()
+        if self._version is not None:
+            prompt = build()
+            if self._is_unchanged():
+                return prompt
+        asked = self._asked() if callable(self._asked) else self._asked
+        # The lock keeps this process's requests out. Another process's may still come between.
+        with self._lock():
+            for _ in range(_RACES_TRIED):
+                self.answer(asked, [])
+                prompt = build()
+                if self._is_unchanged():
+                    return prompt
+        raise StoreError(f"Other requests keep writing to the session {self.session.id!r}.")
+
+    def _is_unchanged(self) -> bool:
+        with self._context.reading() as (_, head):
+            return self._version == (head.epoch, head.length)
+
+    def _lock(self) -> "threading.RLock":
+        with _locking:
+            return _locks.setdefault((self.session.store, self.session.id), threading.RLock())
 
 
 def location_of(store: Store) -> str | None:
@@ -69,3 +215,27 @@ def location_of(store: Store) -> str | None:
     return str(
         URL.create("postgresql", url.username, None, url.host, url.port, url.database, query)
     )
+
+
+def last_said(session: Session) -> Message | None:
+    return Host(session).last_said()
+
+
+def awaits_reply(session: Session) -> bool:
+    return Host(session).awaits_reply()
+
+
+def system_prompt(session: Session) -> str:
+    return Host(session).system_prompt()
+
+
+def current_limit(session: Session) -> int:
+    return Host(session).limit()
+
+
+def preview(session: Session, question: Any = None, *, compact: bool, **request: Any) -> Prompt:
+    return Host(session).preview(question, compact=compact, **request)
+
+
+def set_aside(session: Session) -> None:
+    Host(session).set_aside()

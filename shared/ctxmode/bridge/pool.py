@@ -9,7 +9,9 @@ from itertools import compress, count, repeat
 from operator import is_
 from typing import Any, Generic, TypeVar
 
+from ctxmode.bridge.hosting import Host
 from ctxmode.history import syncing
+from ctxmode.history.syncing import Listing
 from ctxmode.messages import Message, checked
 from ctxmode.policy import Policy
 from ctxmode.runtime.threads import twin
@@ -37,8 +39,12 @@ class Dialect(Generic[M]):
 class Lease:
     """A session for the length of one model call: `with lease as session`."""
 
-    session: Session
+    host: Host
     release: Callable[[], None] = lambda: None
+
+    @property
+    def session(self) -> Session:
+        return self.host.session
 
     def __enter__(self) -> Session:
         return self.session
@@ -79,7 +85,7 @@ class SessionPool(Generic[M]):
 
     def reconcile(self, session: Session, messages: Sequence[M], *, resume: bool = False) -> None:
         """As `Session.reconcile`, but a message that was seen before is not converted again."""
-        self._reconcile(session, messages, self._keys(messages), resume)
+        self._synced(session, messages, self._keys(messages), resume)
 
     def lease(
         self,
@@ -89,6 +95,7 @@ class SessionPool(Generic[M]):
         policy: Policy | None = None,
         *,
         resume: bool = False,
+        listing: Listing | None = None,
     ) -> Lease:
         """The session whose log ends as this list does.
 
@@ -97,16 +104,14 @@ class SessionPool(Generic[M]):
         keys = self._keys(messages)
         if session_id is not None:
             session = self.session(session_id, user, policy)
-            self._reconcile(session, messages, keys, resume)
-            return Lease(session)
+            return Lease(self._synced(session, messages, keys, resume, listing))
         session = self._private(keys, policy or self.policy)
-        lease = Lease(session, lambda: self._put_back(session.id, keys))
         try:
-            self._reconcile(session, messages, keys, resume=False)
+            host = self._synced(session, messages, keys, resume=False)
         except BaseException:
             session.clear()
             raise
-        return lease
+        return Lease(host, lambda: self._put_back(session.id, keys))
 
     areconcile = twin(reconcile)
     alease = twin(lease)
@@ -114,9 +119,14 @@ class SessionPool(Generic[M]):
     def _keys(self, messages: Sequence[M]) -> list[int]:
         return list(map(hash, map(self._dialect.key, messages)))
 
-    def _reconcile(
-        self, session: Session, messages: Sequence[M], keys: list[int], resume: bool
-    ) -> None:
+    def _synced(
+        self,
+        session: Session,
+        messages: Sequence[M],
+        keys: list[int],
+        resume: bool,
+        listing: Listing | None = None,
+    ) -> Host:
         @cache
         def message_at(place: int) -> Message:
             return checked(self._dialect.convert(messages[place]), f"Message {place + 1}")
@@ -127,7 +137,9 @@ class SessionPool(Generic[M]):
         signatures = list(map(known.get, keys, repeat(_UNSEEN)))
         for place in list(compress(count(), map(is_, signatures, repeat(_UNSEEN)))):
             signatures[place] = known[keys[place]] = syncing.signature(message_at(place))
-        syncing.sync(session._context, signatures, message_at, resume)
+        host = Host(session)
+        host.sync(signatures, message_at, resume, listing)
+        return host
 
     def _private(self, keys: list[int], policy: Policy | None) -> Session:
         """An idle session is taken up again only by a list that holds all it was ever given."""

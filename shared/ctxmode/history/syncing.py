@@ -4,15 +4,36 @@ Messages are compared by what they say, not by id. System messages take no part 
 """
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import islice
 
-from ctxmode.messages import Message, digest, role_of
+from ctxmode.messages import Message, calls_of, digest, role_of
 from ctxmode.runtime import writing
 from ctxmode.runtime.context import ReadView, SessionContext
 from ctxmode.store import log, session_rows
 
 _STARTS_TRIED = 200
+Version = tuple[int, int]
+"""Of the log. It differs after every write."""
+
+ENDS_TURN = "return_direct"
+"""The key that marks a tool result which was itself the answer."""
+_NOTES_KEPT = 64
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What the caller knows of its list."""
+
+    whole: bool = False
+    """It is an application's own state, from which no tool round is left out for brevity."""
+    summarised: bool = False
+    """Its first message is a summary, in place of messages that are to stay in the log."""
+    removed: Callable[[], bool] = lambda: False
+    """Whether the application deleted the opening that it lacks. Asked only when it lacks one."""
+    erase: bool = False
+    """A conversation that the application deleted is deleted here too, not set aside."""
 
 
 def signature(message: Message) -> str:
@@ -45,7 +66,8 @@ def sync(
     signatures: list[str],
     message_at: Callable[[int], Message],
     resume: bool,
-) -> None:
+    listing: Listing | None = None,
+) -> Version:
     """Only the messages that the log lacks are asked for."""
     given = _Given(signatures, message_at)
     while True:
@@ -57,14 +79,14 @@ def sync(
             begins = positions[start] if shared else keep
             new = _lacking(view, given, given.place(shared - 1) + 1 if shared else 0, keep)
         if not new and keep == seen.length and begins == seen.state.base:
-            return
+            return seen.epoch, seen.length
         batch = writing.prepared(context, new)
         with context.writing() as (db, head):
             if head.length == seen.length and (head.epoch == seen.epoch or not head.length):
                 writing.rewind(db, head, keep)
                 writing.append(context, db, head, batch)
                 head.state.base = begins
-                return
+                return head.epoch, head.length
 
 
 def _overlap(
@@ -154,3 +176,28 @@ def _lacking(view: ReadView, given: _Given, first: int, keep: int) -> list[Messa
             current = digest(message)
         new.append(message)
     return new
+
+
+def awaits_reply(message: Message) -> bool:
+    """Whether a turn that ends on this message is unfinished."""
+    if role_of(message) == "assistant":
+        return bool(calls_of(message))
+    return not message.get(ENDS_TURN)
+
+
+def ask(context: SessionContext, question: Message) -> Version:
+    return sync(context, [signature(question)], [question].__getitem__, True)
+
+
+def answer(
+    context: SessionContext, asked: Sequence[Message], messages: Sequence[Message]
+) -> Version:
+    batch = writing.prepared(context, messages)
+    with context.writing() as (db, head):
+        writing.append(context, db, head, batch)
+    return head.epoch, head.length
+
+
+def merge(context: SessionContext, messages: Sequence[Message]) -> int:
+    answer(context, [], messages)
+    return len(messages)
