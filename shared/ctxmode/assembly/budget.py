@@ -1,6 +1,6 @@
 """Fitting the current turn and its context into the budget."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ctxmode.assembly.anchors import FactSelector
 from ctxmode.assembly.context import Context, Planner
@@ -8,11 +8,12 @@ from ctxmode.assembly.material import Conversation, Request
 from ctxmode.assembly.parts import Part, PartBuilder
 from ctxmode.assembly.rounds import Loop, fit_loop, folded_size, shrunk_round
 from ctxmode.assembly.sections import Section, label_cost, section
-from ctxmode.assembly.turns import Round
+from ctxmode.assembly.turns import Round, Turn
 from ctxmode.errors import BudgetError
 from ctxmode.tokens import MESSAGE_OVERHEAD, PROMPT_OVERHEAD
 
 _SHORTEST_QUESTION = 48
+_STRETCH_MARGIN = 200
 _CONTEXT_IN_A_LOOP = 0.15
 _REMEDY = "Use a larger window or a smaller output_reserve"
 
@@ -27,6 +28,8 @@ class Fixed:
     limit: int
     protocol: Section
     """Our own instruction to the model, which opens the head of the prompt."""
+    stretch: int = 0
+    """What `limit` holds beyond the budget of an assumed window, for the question's sake."""
 
     @property
     def room(self) -> int:
@@ -57,6 +60,22 @@ def fixed_part(
     cost = builder.counter.text(protocol) + MESSAGE_OVERHEAD if protocol else 0
     own = Section("state protocol", protocol, cost)
     return Fixed(system, tokens, builder.counter.tools(request.tools), limit - request.reserve, own)
+
+
+def stretched(fixed: Fixed, current: Turn, selector: FactSelector, most: int | None) -> Fixed:
+    """With room for the whole question beside all else, if it would be cut, up to `most` more."""
+    # The same answer on every round of a loop, and on a second draft with a margin.
+    usual = fixed.room - (fixed.room // 3 if current.rounds else 0) - _STRETCH_MARGIN
+    if current.opening.tokens + selector.head(fixed.room).section.tokens <= usual:
+        return fixed
+    stretch = current.opening.tokens if most is None else min(current.opening.tokens, most)
+    return replace(fixed, limit=fixed.limit + stretch, stretch=stretch)
+
+
+def _room_for_question(current: Turn, selector: FactSelector, room: int) -> int:
+    for_round = min(current.rounds[-1].tokens, room // 3) if current.rounds else 0
+    rules = selector.head(room).section.tokens
+    return max(room - for_round - min(rules + 30, room // 2), _SHORTEST_QUESTION)
 
 
 @dataclass(frozen=True)
@@ -113,10 +132,8 @@ def _question(
         shrunk_round(rounds[-1], builder, 0).tokens if _is_tight(conversation, room) else 0
     )
     most = room - least_round
-    if request.layout != "history":
-        for_round = min(rounds[-1].tokens, room // 3) if rounds else 0
-        rules = selector.head(room).section.tokens
-        most = min(most, max(room - for_round - min(rules + 30, room // 2), _SHORTEST_QUESTION))
+    if request.layout != "history" and not (fixed.stretch and fixed.stretch == question.tokens):
+        most = min(most, _room_for_question(conversation.current, selector, room))
         if question.tokens > most >= _SHORTEST_QUESTION:
             # Short of the most, so that the turn before it keeps some room too.
             target = max(most * 4 // 5, _SHORTEST_QUESTION)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from ctxmode.assembly.quotations import Quotation
 from ctxmode.assembly.turns import Turn
 from ctxmode.records import Frame, Hit, Reference, Summary
 
@@ -55,3 +56,5 @@ class Conversation:
     sent: dict[str, str] = field(default_factory=dict)
     reminder: str = ""
     """A request to the model, to follow the question."""
+    quotations: Sequence[Quotation] = ()
+    """What the question points back to."""

@@ -110,11 +110,17 @@ def _finished(
     untouched = not notes and not joined([*context.head, *context.tail])
     parts, chain = chained(parts, fingerprint(tools), conversation.sent, untouched, builder)
     notes += [note for part in parts for note in part.notes]
+    if fixed.stretch:
+        reason = (
+            f"the window of {builder.policy.window:,} was only assumed, so the budget is "
+            f"{fixed.stretch:,} tokens larger and the question is not cut to fit it"
+        )
+        notes.append(Note("fallback", "the budget", reason, setting="window"))
     tokens = _total(parts, chosen, request, fixed)
     report = Report(
         mode=builder.policy.mode,
         tokens=tokens,
-        budget=builder.policy.budget,
+        budget=builder.policy.budget + fixed.stretch,
         limit=fixed.limit,
         reserved=request.reserve,
         sections=_sections(chosen, fixed, tokens),

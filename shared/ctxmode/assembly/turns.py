@@ -6,8 +6,9 @@ and what has no place in one is left out; the log itself stays as it was given.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import pairwise
 
 from ctxmode import folding
 from ctxmode.assembly.parts import Part, PartBuilder, outgoing, says_nothing
@@ -47,7 +48,7 @@ class Turn:
     rounds: tuple[Round, ...] = ()
     notes: tuple[Note, ...] = ()
     closing: Part | None = None
-    """A reply to put after a last tool result, because some providers refuse a user turn there."""
+    """Stands for a reply that never came, so that the next question is a message of its own."""
 
     @cached_property
     def parts(self) -> list[Part]:
@@ -66,6 +67,12 @@ class Turn:
     def answered(self) -> bool:
         return bool(self.rounds) and self.closing is None
 
+    @cached_property
+    def whole(self) -> bool:
+        """Whether it holds each of its messages as it was given."""
+        gaps = any(note.setting for note in self.notes)
+        return not gaps and not any(part.notes for part in self.parts)
+
 
 def turns_of(entries: Sequence[Entry], builder: PartBuilder) -> list[Turn]:
     groups: list[list[Entry]] = []
@@ -81,6 +88,27 @@ def turns_of(entries: Sequence[Entry], builder: PartBuilder) -> list[Turn]:
         )
         for group in groups
     ]
+
+
+def apart(history: Sequence[Turn], current: Turn, builder: PartBuilder) -> list[Turn]:
+    """The past turns, with no unanswered question left to run into the question after it."""
+    turns = []
+    for turn, following in pairwise([*history, current]):
+        if turn.rounds or not _is_question_before(turn.opening, following.opening):
+            turns.append(turn)
+        elif turn.opening.message != following.opening.message:
+            turns.append(replace(turn, closing=builder.filler("assistant", "no_reply")))
+    return turns
+
+
+def _is_question_before(first: Part, second: Part) -> bool:
+    """Not so a note that the application puts before a question, or another speaker's words."""
+    said = [entry.message for part in (first, second) for entry in part.entries]
+    return (
+        len(said) == 2
+        and all(message.get("own_words", True) for message in said)
+        and said[0].get("name") == said[1].get("name")
+    )
 
 
 def _part(entry: Entry, builder: PartBuilder) -> Part:

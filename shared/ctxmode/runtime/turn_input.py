@@ -4,11 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from ctxmode.assembly.anchors import FactSelector
-from ctxmode.assembly.budget import Fixed, fixed_part
-from ctxmode.assembly.material import Request
+from ctxmode.assembly.budget import Fixed, fixed_part, stretched
+from ctxmode.assembly.material import Conversation, Recall, Request
 from ctxmode.assembly.parts import PartBuilder, outgoing
+from ctxmode.assembly.quotations import Quotation
 from ctxmode.assembly.report import Note
-from ctxmode.assembly.turns import Turn, turns_of
+from ctxmode.assembly.turns import Turn, apart, turns_of
+from ctxmode.assembly.window import as_framed
 from ctxmode.facts import state_instruction
 from ctxmode.languages import detect
 from ctxmode.messages import Message, now, sendable, text_of
@@ -16,6 +18,7 @@ from ctxmode.policy import Policy
 from ctxmode.records import Entry, Frame, Summary
 from ctxmode.runtime.context import ReadView, SessionContext
 from ctxmode.store import log
+from ctxmode.text.dates import local
 from ctxmode.tokens import MESSAGE_OVERHEAD
 
 _CATCH_UP = 200
@@ -38,6 +41,22 @@ class TurnInput:
     def question(self) -> Entry | None:
         return next(iter(self.current.opening.entries), None)
 
+    def conversation(
+        self, recall: Recall | None, reminder: str, quotations: Sequence[Quotation] = ()
+    ) -> Conversation:
+        state = self.view.head.state
+        return Conversation(
+            history=as_framed(self.history, self.frame, self.selector.builder),
+            current=self.current,
+            frame=self.frame,
+            summaries=self.summaries,
+            recall=recall,
+            tokens=state.tokens,
+            sent=state.sent,
+            reminder=reminder,
+            quotations=quotations,
+        )
+
 
 def turn_input_of(
     context: SessionContext, view: ReadView, question: Message | None, request: Request, limit: int
@@ -47,10 +66,13 @@ def turn_input_of(
     if frame is None or frame.policy != context.policy_key:
         frame = Frame(context.policy_key)
     window, cut = _window(context, view, frame.start)
-    asked = [Entry(-1, question, question.get("created_at") or now())] if question else []
+    asked = []
+    if question:
+        asked = [Entry(-1, question, local(question.get("created_at") or now(), policy.timezone))]
     language = frame.language or language_of([*window, *asked], policy)
     builder = builder_for(context, view, language, frame.start)
     history, current = _split(turns_of(window, builder), asked, request, builder, view.head.length)
+    history = apart(history, current, builder)
 
     system = logged_system(view) if request.system is None else request.system
     protocol = state_instruction(language) if policy.state_protocol else ""
@@ -61,8 +83,13 @@ def turn_input_of(
     top = [summary for summary in view.top() if summary.start < begin] if policy.summarises else []
     # A replayed conversation keeps its own clock.
     time = next((e.message.get("created_at") for e in current.opening.entries), None)
+    time = local(time or now(), policy.timezone)
     positions = {entry.position for entry in window}
     selector = FactSelector(view.book, view.occasion(time), builder, positions, fixed.room)
+    if "window" not in policy.model_fields_set:
+        ceiling = state.limits.get("ceiling")
+        most = None if ceiling is None else max(ceiling - limit, 0)
+        fixed = stretched(fixed, current, selector, most)
     return TurnInput(view, frame, window, cut, history, current, top, selector, fixed)
 
 

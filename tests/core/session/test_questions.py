@@ -1,0 +1,89 @@
+"""The current question is whole, and is a message of its own."""
+
+import pytest
+
+from ctxmode import Policy, Session
+from ctxmode.bridge import sent
+from tests.support.chats import (
+    assistant,
+    calling,
+    checked,
+    filler,
+    notes,
+    result,
+    session,
+    text,
+    user,
+)
+
+LONG = " ".join(message["content"] for message in filler(240))
+
+
+def assumed(**settings):
+    chat = Session(policy=Policy(tokenizer="cl100k_base", **settings))
+    chat.add(user("Never text me."), assistant("Fine."), filler(3))
+    return chat
+
+
+@pytest.mark.parametrize("layout", ["system", "user", "history"])
+def test_an_assumed_window_grows_by_a_question_that_it_would_cut(layout):
+    chat = assumed()
+    prompt = chat.assemble(LONG, layout=layout, reserve=3000)
+    assert (LONG in text(prompt)) == (layout != "history")
+    assert "Never text me." in text(prompt)
+    assert chat.policy.budget < prompt.tokens <= prompt.budget
+    assert prompt.report.corrected == 0
+    assert "only assumed" in notes(prompt, "fallback")[0].reason
+
+
+def test_the_long_question_stays_whole_through_its_loop_and_the_budget_returns_after_it():
+    chat = assumed()
+    chat.add(user(LONG))
+    for n in range(12):
+        chat.add(calling(f"c{n}"), result(f"c{n}", f"page {n} " * 400))
+        assert LONG in text(checked(chat))
+    chat.add(assistant("Done."))
+    assert checked(chat, "Thanks").budget == chat.policy.budget
+
+
+def test_a_window_that_was_given_is_kept():
+    prompt = checked(assumed(window=8192), LONG)
+    assert prompt.budget == 6554
+    assert notes(prompt, "clipped")
+
+
+@pytest.mark.parametrize("window", [4096, 9000])
+def test_a_window_that_the_provider_has_stated_is_kept(window):
+    chat, sizes = assumed(), []
+    chat.add(user(LONG))
+
+    def send(prompt):
+        sizes.append(prompt.tokens)
+        if prompt.tokens > window:
+            raise RuntimeError(f"prompt is too long: {prompt.tokens} tokens > {window} maximum")
+
+    sent(chat, send)
+    assert [size > window for size in sizes] == [True, False]
+
+
+@pytest.mark.parametrize("empty_reply", [[], [assistant("")]])
+def test_an_unanswered_question_is_not_merged_into_the_next(empty_reply):
+    chat = session()
+    chat.add(user("Delete my account."), *empty_reply, user("What time is it?"))
+    assert checked(chat).messages == [
+        user("Delete my account."),
+        assistant("(No reply.)"),
+        user("What time is it?"),
+    ]
+
+
+def test_a_question_that_was_repeated_without_an_answer_is_sent_once():
+    chat = session()
+    chat.add([user("Hello?")] * 3)
+    assert checked(chat).messages == [user("Hello?")]
+
+
+def test_speakers_of_a_group_share_a_message():
+    chat = session()
+    chat.add(user("Pizza?", name="Ana"), user("Sushi.", name="Bo"))
+    assert checked(chat).messages == [user("Ana:\nPizza?\n\nBo:\nSushi.")]
