@@ -15,6 +15,7 @@ from ctxmode.errors import (
 )
 from ctxmode.explain import Explanation
 from ctxmode.facts import StateFilter, strip_state
+from ctxmode.memory import Memory
 from ctxmode.policy import Policy
 from ctxmode.records import Fact, Hit, Reference, Summary
 from ctxmode.runtime.events import Event
@@ -34,6 +35,7 @@ __all__ = [
     "InputError",
     "LimitError",
     "LocalEmbedder",
+    "Memory",
     "MissingExtraError",
     "Note",
     "Policy",

@@ -14,15 +14,25 @@ from ctxmode.assembly.references import GivenReference, references_of
 from ctxmode.assembly.report import Prompt
 from ctxmode.errors import InputError, PolicyError
 from ctxmode.explain import Explanation
-from ctxmode.history import forgetting, handoffs, pinning, snapshot_format, snapshots, syncing
+from ctxmode.history import (
+    forgetting,
+    handoffs,
+    pinning,
+    restoring,
+    retention,
+    snapshot_format,
+    snapshots,
+    syncing,
+)
 from ctxmode.history.snapshots import SnapshotInfo
 from ctxmode.messages import Message, check_name
 from ctxmode.policy import Policy
 from ctxmode.records import Fact, Hit, Summary
-from ctxmode.runtime import background, calibration, prompting, recalling, writing
+from ctxmode.runtime import background, calibration, prompting, recalling, rederiving, writing
+from ctxmode.runtime.books import scope_of
 from ctxmode.runtime.context import SessionContext
 from ctxmode.runtime.events import OnEvent
-from ctxmode.runtime.models import LLM, NER, Allowance, Embedder, Models
+from ctxmode.runtime.models import LLM, NER, Allowance, Embedder, Models, OnFact
 from ctxmode.runtime.threads import twin
 from ctxmode.store import Store, log, open_store, summaries
 from ctxmode.store.database import Location
@@ -35,6 +45,11 @@ class Session:
 
     The object holds no state of its own, so it is cheap to make and safe to share between threads.
     Each method has an async twin whose name starts with `a`.
+
+    With a `user` it reads what is remembered about them, and unless `learn` is False adds to that.
+    Without one it has this conversation alone. Rules said to one `agent` stay with it. `shared`
+    names memories that the application keeps. `on_fact` is given each fact before it is kept, and
+    returns it, a changed copy, or None to refuse it.
     """
 
     def __init__(
@@ -44,21 +59,24 @@ class Session:
         policy: Policy | None = None,
         store: Store | Location = None,
         user: str | None = None,
+        agent: str | None = None,
+        shared: Iterable[str] = (),
+        learn: bool = True,
         llm: LLM | None = None,
         embedder: Embedder | None = None,
         ner: NER | None = None,
         on_event: OnEvent | None = None,
+        on_fact: OnFact | None = None,
     ) -> None:
         if not isinstance(policy, Policy | None):
             raise PolicyError(f"policy must be a Policy; got {type(policy).__name__}.")
         self.id = uuid.uuid4().hex if session_id is None else check_name("session id", session_id)
         self.user = None if user is None else check_name("user", user)
         self.policy = policy or _DEFAULT_POLICY
-        models = Models(llm, embedder, ner, self.policy.model_timeout)
+        models = Models(llm, embedder, ner, self.policy.model_timeout, on_fact)
+        scope = scope_of(self.user, agent, shared, learn)
         self.store = open_store(store)
-        self._context = SessionContext(
-            self.id, self.user, self.policy, self.store, models, on_event
-        )
+        self._context = SessionContext(self.id, scope, self.policy, self.store, models, on_event)
 
     def __repr__(self) -> str:
         return f"Session({self.id!r}, store={self.store!r})"
@@ -66,9 +84,7 @@ class Session:
     def add(self, *messages: Given) -> None:
         """Append messages, or lists of them: all of them or none."""
         if batch := writing.flattened(messages):
-            prepared = writing.prepared(self._context, batch)
-            with self._context.writing() as (db, head):
-                writing.append(self._context, db, head, prepared)
+            writing.add(self._context, batch)
 
     def reconcile(self, messages: Iterable[Mapping[str, Any]], *, resume: bool = False) -> None:
         """Make the log end as this list does. What the list has changed is set aside, not deleted.
@@ -146,13 +162,20 @@ class Session:
 
     def facts(self, *, history: bool = False) -> list[Fact]:
         """The facts that hold now, oldest first; with `history`, also those that were replaced."""
+        rederiving.for_session(self._context)
         with self._context.read_view() as view:
             return (view.book.history if history else view.book.current)(view.occasion())
+
+    def profile(self) -> list[Fact]:
+        """Who the user is: where they live and work, their family, their health and the like."""
+        rederiving.for_session(self._context)
+        with self._context.read_view() as view:
+            return view.book.profile(view.occasion())
 
     def mentions(self, entity: str) -> list[Fact]:
         """Each time that an identifier or name was stated, with its position and its sentence."""
         with self._context.read_view() as view:
-            return view.book.mentions(recalling.checked_query(entity), view.occasion())
+            return view.mentions(recalling.checked_query(entity))
 
     @property
     def task(self) -> str | None:
@@ -210,7 +233,7 @@ class Session:
         options["policy"] = options.get("policy") or Policy(**saved.policy)
         options.setdefault("user", saved.user)
         session = cls(session_id or saved.session, **options)
-        snapshots.restore(session._context, saved, replace)
+        restoring.restore(session._context, saved, replace)
         return session
 
     @classmethod
@@ -247,13 +270,13 @@ class Session:
 
     def clear(self) -> None:
         """Delete the session from every table."""
-        with self._context.reading():
-            pass  # Refuses another user's session.
-        self.store._clear(self.id)
+        self._context.head()  # Refuses another user's session.
+        retention.clear(self.store, self.id)
 
     def flush(self) -> None:
         """Have the model do all its outstanding work now. Stops at the first call that fails."""
         background.wait(self._context, stop=False)
+        rederiving.for_session(self._context, bounded=False)
         background.everything(self._context, Allowance(self._context.models, None))
 
     def close(self) -> None:
@@ -286,6 +309,7 @@ class Session:
     apin = twin(pin)
     aunpin = twin(unpin)
     afacts = twin(facts)
+    aprofile = twin(profile)
     amentions = twin(mentions)
     aswitch_task = twin(switch_task)
     ahandoff = twin(handoff)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from ctxmode.messages import fingerprint
 from ctxmode.store import schema, session_rows
 
 
@@ -36,17 +35,19 @@ def assert_whole(store):
     """Each session's own row agrees with its other rows, and no row is without a session."""
     tables = rows_of(store)
     sessions = {row["id"]: row for row in tables.pop("sessions")}
-    del tables["meta"]
-    assert {row["session"] for rows in tables.values() for row in rows} <= sessions.keys()
+    for name in ("meta", "owners", "deletions"):
+        del tables[name]
+    memories = [*tables["facts"], *tables["decisions"]]
+    assert all(
+        row["owner"] and row["owner_number"] is not None for row in memories if not row["session"]
+    )
+    held = {row["session"] for rows in tables.values() for row in rows}
+    assert held - {None} <= sessions.keys()
     for key, head in sessions.items():
         own = {name: [r for r in rows if r["session"] == key] for name, rows in tables.items()}
-        state = session_rows.State.from_json(head["state"])
+        state = session_rows.STATE.load(head["state"])
         log = [row for row in own["messages"] if row["branch"] == 0]
         assert [row["position"] for row in log] == list(range(head["length"]))
-        chain = ""
-        for row in log:
-            assert row["chain"] == (chain := fingerprint(chain + row["digest"]))
-        assert state.chain == chain
         assert state.tokens == sum(row["tokens"] for row in log)
         assert state.turns == sum(row["role"] == "user" for row in log)
         assert all(row["branch"] <= state.branches for row in own["messages"])

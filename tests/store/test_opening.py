@@ -40,7 +40,7 @@ def test_first_use_by_several_processes_at_once(location):
     in_processes(*(partial(first_use, number) for number in range(6)))
     with Store(location) as store:
         assert [info.messages for info in store.sessions()] == [6, 6]
-        assert rows_of(store)["meta"] == [{"version": 1}]
+        assert rows_of(store)["meta"] == [{"version": 2, "unpurged": None}]
 
 
 def test_every_spelling_of_a_file_is_one_store(tmp_path, monkeypatch):
@@ -122,11 +122,11 @@ def test_an_upgrade_by_another_worker_stops_this_one(store, location):
     session = session_in(store)
     session.add(turn(0))
     with store._database.transaction(write=True) as db:
-        db.exec_driver_sql("UPDATE ctxmode_meta SET version = 2")
+        db.exec_driver_sql("UPDATE ctxmode_meta SET version = 3")
     before = rows_of(store)
     writes = [partial(session_in(store, name).add, turn(1)) for name in ("chat", "new")]
     for act in [*writes, session.messages, session.clear, partial(Store, location)]:
-        with pytest.raises(StoreError, match=r"format 2.*Upgrade ctxmode"):
+        with pytest.raises(StoreError, match=r"format 3.*Upgrade ctxmode"):
             act()
     assert rows_of(store) == before
 

@@ -4,126 +4,189 @@ Each is one transaction over all of the user's sessions, so it happens whole or 
 other worker can copy the text from a session that is still to do into one that is done.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from sqlalchemy import Connection
 
 from ctxmode.errors import InputError
+from ctxmode.history import retention
+from ctxmode.history.echoes import Echoes, is_telling
 from ctxmode.history.erasing import Eraser
 from ctxmode.messages import Message, check_name, text_of
+from ctxmode.policy import Policy
 from ctxmode.recall import encode
 from ctxmode.records import Fact, Summary
 from ctxmode.runtime.context import SessionContext
 from ctxmode.runtime.recalling import checked_query
-from ctxmode.runtime.turn_input import language_of
-from ctxmode.store import facts, log, session_rows, summaries, vectors
+from ctxmode.runtime.rederiving import rewritten
+from ctxmode.store import (
+    Store,
+    decisions,
+    deletions,
+    facts,
+    log,
+    owners,
+    session_rows,
+    summaries,
+    vectors,
+)
+from ctxmode.store.decisions import Decision
+from ctxmode.store.facts import Event
 from ctxmode.store.session_rows import SessionRow
-from ctxmode.summary import merges, summarise
-from ctxmode.text.terms import terms
 
-_SHORTEST_VALUE = 4
-_UNTELLING = frozenset({"true", "false", "null", "none"})
+_SHORTEST_TELLING_MESSAGE = 16
 
-
-@contextmanager
-def _forgetting(context: SessionContext) -> Iterator[tuple[Connection, dict[str, SessionRow]]]:
-    database = context.store._database
-    with database.transaction(write=True) as db:
-        family = {
-            head.name: head for head in session_rows.lock_family(db, context.id, context.user)
-        }
-        if context.id in family:
-            context.owned(family[context.id])
-        yield db, family
-        for head in family.values():
-            summaries.void_claims(db, head)
-            session_rows.save_without_reports(db, head)
-    database.purge()
+Edits = dict[int | None, tuple[str, str]]
+"""By position, the text of a message before and after."""
 
 
-def forget_message(context: SessionContext, position: int) -> int:
-    with _forgetting(context) as (db, family):
-        head = family.get(context.id) or SessionRow(context.id)
-        is_position = not isinstance(position, bool) and 0 <= position < head.length
-        if not (rows := log.with_copies(db, head, position) if is_position else ()):
-            raise InputError(f"The session has no message at position {position!r:.40}.")
-        blank = dict.fromkeys(("body", "terms", "speaker", "intent"))
-        for row in rows:
-            log.rewrite(db, head, row.branch, row.position, tokens=0, **blank)
-        events = facts.since(db, head.id, head.name)
-        facts.delete(db, head, [e.number for e in events if e.fact.position == position])
-        live = rows[0]
-        _rederive(
-            context, db, head, {} if live.role == "system" else {position: live.task}, Eraser([])
+@dataclass
+class Erasure:
+    """One transaction's deleting, over the sessions and the owner that the caller may change."""
+
+    db: Connection
+    heads: list[SessionRow]
+    owner: str | None
+    policy: Policy
+    has_model: bool
+    count: int = 0
+    noted: set[str] = field(default_factory=set)
+
+    def events(self) -> list[tuple[SessionRow | None, Event]]:
+        own = [(head, e) for head in self.heads for e in facts.of_session(self.db, head.id)]
+        left = facts.without_session(self.db, self.owner) if self.owner else ()
+        return [*own, *((None, event) for event in left)]
+
+    def decided(self) -> list[tuple[SessionRow | None, Decision]]:
+        own = [(head, d) for head in self.heads for d in decisions.of_session(self.db, head.id)]
+        left = decisions.of_owner(self.db, self.owner) if self.owner else ()
+        return [*own, *((None, decision) for decision in left if decision.session is None)]
+
+    def facts(self, doomed: Callable[[Fact], bool]) -> None:
+        """These facts, with the words that they came from and the replies' echoes of them."""
+        events = [event for _, event in self.events() if doomed(event.fact)]
+        found = [event.fact for event in events]
+        found += (d.fact for _, d in self.decided() if d.fact and doomed(d.fact))
+        if found:
+            quotes = [fact.quote for fact in found]
+            eraser = Eraser(
+                [*quotes, *filter(is_telling, (f.value for f in found))], whole_words=True
+            )
+            sources = {event.message for event in events}
+            self.run(eraser, doomed, Echoes(quotes, found), sources)
+
+    def run(
+        self,
+        eraser: Eraser,
+        doomed: Callable[[Fact], bool] = lambda fact: False,
+        echoes: Echoes | None = None,
+        sources: Collection[str | None] = (),
+    ) -> None:
+        """`sources` are the digests of the messages whose replies may hold `echoes`."""
+        edits = {head.id: self._messages(head, eraser, echoes, sources) for head in self.heads}
+        for head, event in self.events():
+            edit = edits[head.id].get(event.fact.position, ("", "")) if head else ("", "")
+            left = None if doomed(event.fact) else _left_of(event.fact, eraser, *edit)
+            if left is None:
+                facts.delete(self.db, head, [event])
+                self._gone(event.fact)
+            elif left != event.fact:
+                facts.rewrite(self.db, head, event._replace(fact=left))
+                self._follow(event.fact, left)
+        for head, decision in self.decided():
+            if (fact := decision.fact) and (doomed(fact) or not _left_of(fact, eraser, "", "")):
+                self._gone(fact)
+                if decision.targets:
+                    decisions.rewrite(self.db, head, replace(decision, action="retire", fact=None))
+                else:
+                    decisions.delete(self.db, head, decision)
+
+    def _gone(self, fact: Fact) -> None:
+        self.count += 1
+        self.noted.add(fact.id)
+        self._follow(fact, replace(fact, span=(0, 0)))
+
+    def _follow(self, old: Fact, new: Fact) -> None:
+        """A retirement goes by a span, and other words may have moved into that."""
+        for head, decision in self.decided() if old.span != new.span else ():
+            if any(target.id == old.id for target in decision.targets):
+                moved = (
+                    t._replace(span=new.span) if t.id == old.id else t for t in decision.targets
+                )
+                decisions.rewrite(self.db, head, replace(decision, targets=tuple(moved)))
+
+    def _messages(
+        self,
+        head: SessionRow,
+        eraser: Eraser,
+        echoes: Echoes | None,
+        sources: Collection[str | None],
+    ) -> Edits:
+        edits: Edits = {}
+        tasks: dict[int, str] = {}
+        before, replying = self.count, False
+        for row in log.every_row(self.db, head):
+            replying = replying and row.role != "user"
+            if (body := row.body) is not None:
+                body = eraser.message(body)
+                if echoes and row.role in ("assistant", "tool"):
+                    body = (
+                        echoes.in_reply(text_of(body)) if replying else echoes.anywhere
+                    ).message(body)
+            replying = replying or row.digest in sources
+            if body != row.body:
+                self._rewrite(head, row.branch, row.position, body)
+                self.noted.add(row.digest)
+                if row.branch == 0 and row.role != "system":
+                    tasks[row.position] = row.task
+                    edits[row.position] = text_of(row.body), text_of(body)
+        self.derived(head, tasks, eraser)
+        if self.count > before:
+            log.recount(self.db, head)
+        return edits
+
+    def _rewrite(self, head: SessionRow, branch: int, position: int, body: Message) -> None:
+        """The digest stays, so that a framework's list that still holds the text is no edit.
+
+        The tokens are counted again when the message is next read, outside any transaction.
+        """
+        columns = {"body": body, "terms": encode(body)} | (
+            {} if "name" in body else {"speaker": None}
         )
-        log.recount(db, head)
-    return int(live.body is not None)
+        log.rewrite(self.db, head, branch, position, counter=None, **columns)
+        self.count += 1
+
+    def derived(self, head: SessionRow, changed: Mapping[int, str], eraser: Eraser) -> None:
+        """A model may have put the text in other words, so a summary of it is written afresh.
+
+        `changed` gives the task of each position whose message has changed.
+        """
+        for position in changed:
+            vectors.delete(self.db, head.id, position, position + 1)
+        for summary in sorted(summaries.every(self.db, head), key=lambda summary: summary.level):
+            if any(changed.get(at) == summary.task for at in range(summary.start, summary.end)):
+                summary = replace(summary, origin="pending" if self.has_model else "extractive")
+                summary = rewritten(self.db, head, summary, self.policy)
+            elif not eraser.finds(f"{summary.text}\n{summary.note}"):
+                continue
+            summaries.replace(self.db, head, without(summary, eraser))
 
 
-def forget_fact(context: SessionContext, key: str) -> int:
-    """Every value that the key has had, with the words it came from."""
-    check_name("key", key)
-    with _forgetting(context) as (db, family):
-        events = (e for head in family.values() for e in facts.since(db, head.id, head.name))
-        if not (found := [event.fact for event in events if event.fact.key == key]):
-            return 0
-        texts = [fact.quote for fact in found] + [f.value for f in found if _is_telling(f.value)]
-        eraser = Eraser(texts, whole_words=True)
-        return sum(_erase(context, db, head, eraser, key) for head in family.values())
-
-
-def _is_telling(value: str) -> bool:
-    """A value such as "3" or "Will" stands in many places that have nothing to do with the fact."""
-    size = len(value.encode(errors="replace"))
-    common = value.isalpha() and not terms(value)
-    return size >= _SHORTEST_VALUE and not common and value.casefold() not in _UNTELLING
-
-
-def forget_text(context: SessionContext, text: str) -> int:
-    if not checked_query(text).strip():
-        raise InputError("The text to forget is empty.")
-    eraser = Eraser([text])
-    with _forgetting(context) as (db, family):
-        return sum(_erase(context, db, head, eraser, None) for head in family.values())
-
-
-def _erase(
-    context: SessionContext, db: Connection, head: SessionRow, eraser: Eraser, key: str | None
-) -> int:
-    count = 0
-    tasks: dict[int, str] = {}
-    edits: dict[int | None, tuple[str, str]] = {}
-    for row in log.every_row(db, head):
-        if row.body is not None and (body := eraser.message(row.body)) != row.body:
-            _rewrite(context, db, head, row.branch, row.position, body)
-            count += 1
-            if row.branch == 0 and row.role != "system":
-                tasks[row.position] = row.task
-                edits[row.position] = text_of(row.body), text_of(body)
-    for _, number, fact in list(facts.since(db, head.id, head.name)):
-        left = (
-            None if fact.key == key else _left_of(fact, eraser, *edits.get(fact.position, ("", "")))
-        )
-        if left is None:
-            facts.delete(db, head, [number])
-            count += 1
-        elif left != fact:
-            facts.rewrite(db, head, number, left)
-    _rederive(context, db, head, tasks, eraser)
-    if count:
-        log.recount(db, head)
-    return count
-
-
-def _rewrite(
-    context: SessionContext, db: Connection, head: SessionRow, branch: int, at: int, body: Message
-) -> None:
-    """The digest stays, so that a framework's list that still holds the text is no edit."""
-    columns = {"body": body, "terms": encode(body)} | ({} if "name" in body else {"speaker": None})
-    counted = {"tokens": context.counter.message(body), "counter": context.counter.name}
-    log.rewrite(db, head, branch, at, **columns, **counted)
+def without(summary: Summary, eraser: Eraser) -> Summary:
+    """Less the lines that hold the text."""
+    kept = {
+        name: numbers
+        for name, items in summary.fields.items()
+        if (numbers := [n for n, item in enumerate(items) if not eraser.finds(item)])
+    }
+    fields = {name: [summary.fields[name][n] for n in numbers] for name, numbers in kept.items()}
+    placed = (
+        name for name in kept if len(summary.places.get(name, ())) == len(summary.fields[name])
+    )
+    places = {name: [summary.places[name][n] for n in kept[name]] for name in placed}
+    return replace(summary, fields=fields, places=places, note="")
 
 
 def _left_of(fact: Fact, eraser: Eraser, before: str, after: str) -> Fact | None:
@@ -137,42 +200,81 @@ def _left_of(fact: Fact, eraser: Eraser, before: str, after: str) -> Fact | None
     quote = eraser.text(fact.quote)
     if is_lost(fact.quote) and before and quote not in after:
         quote = fact.value
-    return replace(fact, quote=quote)
+    start = after.find(words := before[slice(*fact.span)]) if before else -1
+    span = (start, start + len(words)) if start >= 0 else (0, 0) if before else fact.span
+    traits = tuple(trait for trait in fact.traits if not eraser.finds(trait))
+    speaker = None if eraser.finds(fact.speaker or "") else fact.speaker
+    about = "" if eraser.finds(fact.about) else fact.about
+    return replace(fact, quote=quote, span=span, traits=traits, speaker=speaker, about=about)
 
 
-def _rederive(
-    context: SessionContext,
-    db: Connection,
-    head: SessionRow,
-    changed: Mapping[int, str],
-    eraser: Eraser,
-) -> None:
-    """A model may have put the text in other words, so a summary of it is written afresh.
-
-    `changed` gives the task of each position whose message has changed.
-    """
-    for position in changed:
-        vectors.delete(db, head.id, position, position + 1)
-    for summary in sorted(summaries.every(db, head), key=lambda summary: summary.level):
-        if any(changed.get(at) == summary.task for at in range(summary.start, summary.end)):
-            summary = replace(summary, origin="pending" if context.models.llm else "extractive")
-            fields = _afresh(context, db, head, summary)
-        elif eraser.finds(f"{summary.text}\n{summary.note}"):
-            fields = summary.fields
-        else:
-            continue
-        kept = {name: [i for i in items if not eraser.finds(i)] for name, items in fields.items()}
-        fields = {name: items for name, items in kept.items() if items}
-        summaries.replace(db, head, replace(summary, fields=fields, note=""))
+@contextmanager
+def erasure(
+    store: Store, owner: str | None, user: str | None, context: SessionContext | None = None
+) -> Iterator[Erasure]:
+    """Without a user, only the context's own session is changed."""
+    name = context.id if context else None
+    with store._database.transaction(write=True) as db:
+        family = session_rows.lock_family(db, name, user)
+        own = [context.owned(head) for head in family if context and head.name == name]
+        policy, has_model = (context.policy, context.models.llm) if context else (Policy(), None)
+        work = Erasure(db, own if user is None else family, owner, policy, bool(has_model))
+        yield work
+        scope = deletions.of_owner(owner) if owner else deletions.of_session(name or "")
+        deletions.note(db, scope, work.noted)
+        for head in family:
+            summaries.void_claims(db, head)
+            session_rows.save_without_reports(db, head)
+        if family or work.count:
+            deletions.await_purge(db)
+    retention.purge(store)
 
 
-def _afresh(
-    context: SessionContext, db: Connection, head: SessionRow, summary: Summary
-) -> dict[str, list[str]]:
-    policy, count = context.policy, context.counter.text
-    if len(below := summaries.children(db, head, summary)) > 1:
-        level = [replace(child, level=0) for child in below]
-        return merges(level, policy.replace(summary_merge=len(level)), count)[0].fields
-    entries = log.forward(db, head.id, summary.start, summary.end, task=summary.task)
-    said = [entry for entry in entries if entry.role != "system"]
-    return summarise(said, policy, count, language_of(said, policy)).fields if said else {}
+@contextmanager
+def _by(context: SessionContext) -> Iterator[Erasure]:
+    owner = None if context.user is None else owners.of_user(context.user)
+    with erasure(context.store, owner, context.user, context) as work:
+        yield work
+
+
+def forget_message(context: SessionContext, position: int) -> int:
+    with _by(context) as work:
+        db = work.db
+        head = next(
+            (head for head in work.heads if head.name == context.id), SessionRow(context.id)
+        )
+        is_position = not isinstance(position, bool) and 0 <= position < head.length
+        if not (rows := log.with_copies(db, head, position) if is_position else ()):
+            raise InputError(f"The session has no message at position {position!r:.40}.")
+        if (live := rows[0]).body is None:
+            return 0
+        blank = dict.fromkeys(("body", "terms", "speaker", "intent"))
+        for row in rows:
+            log.rewrite(db, head, row.branch, row.position, tokens=0, **blank)
+        text, events = text_of(live.body), facts.between(db, head, position, position + 1)
+        # "Noted." may well be said again, and tells nothing.
+        if events or len(text) >= _SHORTEST_TELLING_MESSAGE or text != live.body["content"]:
+            work.noted.add(live.digest)
+        work.derived(head, {} if live.role == "system" else {position: live.task}, Eraser([]))
+        found = [event.fact for event in events]
+        echoes = Echoes([text], found) if live.role != "system" else None
+        work.run(Eraser([]), found.__contains__, echoes, [live.digest])
+        work.count += 1
+        log.recount(db, head)
+    return 1
+
+
+def forget_fact(context: SessionContext, key: str) -> int:
+    """Every value that the key has had, with the words it came from."""
+    check_name("key", key)
+    with _by(context) as work:
+        work.facts(lambda fact: fact.key == key)
+    return work.count
+
+
+def forget_text(context: SessionContext, text: str) -> int:
+    if not checked_query(text).strip():
+        raise InputError("The text to forget is empty.")
+    with _by(context) as work:
+        work.run(Eraser([text], whole_words=True))
+    return work.count

@@ -1,6 +1,7 @@
 """Facts that the application states itself."""
 
 import json
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -8,8 +9,11 @@ from ctxmode import limits
 from ctxmode.errors import InputError
 from ctxmode.messages import check_json, check_name, moment, now
 from ctxmode.records import Fact
+from ctxmode.runtime.books import HeldBook
 from ctxmode.runtime.context import SessionContext
-from ctxmode.store import facts
+from ctxmode.runtime.learning import for_agent
+from ctxmode.store import decisions
+from ctxmode.store.decisions import Decision, target_of, wording_of
 
 Expiry = datetime | timedelta | str | None
 
@@ -22,7 +26,10 @@ def pin(context: SessionContext, key: str, value: Any, expires: Expiry, task_onl
     end = _end(expires)
     with context.writing() as (db, head):
         task = head.state.task if task_only else None
-        facts.append(db, head, [Fact(key, text, "pin", "pin", time=now(), task=task, expires=end)])
+        fact = Fact(key, text, "pin", "pin", time=now(), task=task, expires=end, origin="person")
+        fact = replace(fact, id=decisions.new_id(), session=head.name)
+        made = Decision("pin", fact.id, for_agent(fact, context.scope.agent))
+        decisions.make(db, head, replace(made, owner=context.scope.learner))
 
 
 def _end(expires: Expiry) -> str | None:
@@ -42,9 +49,12 @@ def _end(expires: Expiry) -> str | None:
 def unpin(context: SessionContext, key: str) -> bool:
     check_name("key", key)
     with context.read_view() as view:
-        held = any(fact.key == key for fact in view.book.current(view.occasion()))
-    if held:
+        held = [f for f in view.book.current(view.occasion()) if f.key == key and not f.shared]
+        wordings = set(map(wording_of, held))
+        read = HeldBook().unread(view.db, view.head, view.scope, view.owners)[0] if held else ()
+    # Each time that it was said, so that it stays retired when one of those is deleted.
+    if targets := tuple(target_of(event) for event in read if wording_of(event.fact) in wordings):
+        retired = Decision("retire", decisions.new_id(), None, targets, owner=context.scope.learner)
         with context.writing() as (db, head):
-            event = Fact(key, "", "retire", "pin", time=now(), task=head.state.task)
-            facts.append(db, head, [event])
-    return held
+            decisions.make(db, head, retired)
+    return bool(held)

@@ -1,25 +1,26 @@
 """What this process keeps in memory between turns, for each user or lone session.
 
-It is only ever filled from what was read, and is checked against the stored marks on every visit,
+It is only ever filled from what was read, and is checked against the stored marks on every read,
 so the database stays the one truth and any process can serve any turn.
 """
 
-import heapq
 import os
 import threading
 import weakref
-from collections import OrderedDict
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from cachetools import LRUCache
 from sqlalchemy import Connection
 
 from ctxmode.assembly.parts import PartBuilder
 from ctxmode.facts import FactBook
+from ctxmode.ledger import Ledger
 from ctxmode.recall import Index, IndexRow, encode, is_current
 from ctxmode.records import Entry, Summary
-from ctxmode.store import Store, facts, log, session_rows
+from ctxmode.runtime.books import HeldBook
+from ctxmode.store import Store, log, session_rows
 from ctxmode.store.session_rows import Marks
 
 _FACT_BYTES = 2000
@@ -48,7 +49,7 @@ class LogCursor:
 
 @dataclass
 class SessionCache:
-    """One session's share of the memory. Each `*_key` says what the value after it was made for."""
+    """What is kept of one session. Each `*_key` says what the value after it was made for."""
 
     index: Index
     indexed: LogCursor = field(default_factory=LogCursor)
@@ -67,117 +68,124 @@ class SessionCache:
     recalled_tokens: int = 0
     builder_key: tuple[Any, ...] = ()
     builder: PartBuilder | None = None
+    ledger_key: Hashable = None
+    ledger: Ledger | None = None
+    book: HeldBook | None = None
+    own_facts_key: Hashable = None
+    own_facts: FactBook | None = None
+    """As the user's other conversations read them."""
 
     @property
     def weight(self) -> int:
         held = sum(entry.tokens for entry in self.window) + self.recalled_tokens // 2
-        return self.index.weight + _DIGEST_BYTES * len(self.digests) + _TOKEN_BYTES * held
+        known = len(self.book.book if self.book else ()) + len(self.own_facts or ())
+        sizes = _DIGEST_BYTES * len(self.digests) + _TOKEN_BYTES * held + _FACT_BYTES * known
+        return self.index.weight + sizes
 
 
 class UserCache:
-    def __init__(self) -> None:
+    """The sessions that one user and agent read, or one session that was opened with no user."""
+
+    def __init__(self, agent: str) -> None:
         self.lock = threading.RLock()
+        self._agent = agent
         self.reset()
 
     def reset(self) -> None:
-        self._sessions: dict[str, SessionCache] = {}
-        self._start_book()
-
-    def _start_book(self) -> None:
-        self._book = FactBook()
-        self._applied: dict[str, Marks] = {}
-        self._latest = 0.0
+        self._sessions: dict[tuple[str, bool], SessionCache] = {}
+        self.derived = False
+        """Whether the current judge is known to have read all of the user's sessions."""
 
     @property
     def weight(self) -> int:
-        sessions = sum(cached.weight for cached in self._sessions.values())
-        return 20_000 + sessions + _FACT_BYTES * len(self._book)
+        return 20_000 + sum(cached.weight for cached in self._sessions.values())
 
-    def session(self, name: str) -> SessionCache:
-        if name not in self._sessions:
-            self._sessions[name] = SessionCache(Index(name))
-        return self._sessions[name]
+    def session(self, name: str, whole: bool = True) -> SessionCache:
+        if (cached := self._sessions.get((name, whole))) is None:
+            cached = self._sessions[name, whole] = SessionCache(Index(name))
+        return cached
 
-    def book(self, db: Connection, family: Sequence[Marks]) -> FactBook:
-        """The facts of all these sessions, applied in the order they were recorded."""
-        present = {marks.name: marks for marks in family}
-        for name in self._sessions.keys() - present.keys():
-            del self._sessions[name]
-        if any(
-            name not in present or present[name].facts_epoch != marks.facts_epoch
-            for name, marks in self._applied.items()
-        ):
-            self._start_book()
-        events = self._unapplied(db, family)
-        if len(family) > 1 and events and events[0].recorded <= self._latest:
-            self._start_book()
-            events = self._unapplied(db, family)
-        for event in events:
-            self._book.apply(event.fact)
-            self._latest = max(self._latest, event.recorded)
-        self._applied = present
-        return self._book
-
-    def _unapplied(self, db: Connection, family: Sequence[Marks]) -> list[facts.Event]:
-        streams = []
-        for marks in family:
-            first = self._applied[marks.name].facts if marks.name in self._applied else 0
-            if first < marks.facts:
-                streams.append(facts.since(db, marks.id, marks.name, first))
-        return list(heapq.merge(*streams, key=lambda event: event.recorded))
+    def keep(self, family: Collection[Marks]) -> None:
+        """Let go of the sessions that are no more."""
+        if len(self._sessions) > len(family):
+            names = {marks.name for marks in family}
+            self._sessions = {key: held for key, held in self._sessions.items() if key[0] in names}
 
     def index(self, db: Connection, marks: Marks) -> Index:
-        cached = self.session(marks.name)
+        cached = self.session(marks.name, marks.whole)
         valid = cached.indexed.catch_up(db, marks)
         cached.index.truncate(valid)
-        cached.index.extend(_index_rows(db, marks, valid))
+        cached.index.extend(self._index_rows(db, marks, valid))
         return cached.index
+
+    def _index_rows(self, db: Connection, marks: Marks, start: int) -> Iterator[IndexRow]:
+        for *columns, audience in log.terms(db, marks.id, start, marks.length):
+            if not marks.whole and audience not in ("", self._agent):
+                continue
+            row = IndexRow(*columns)
+            if is_current(row.blob):
+                yield row
+            else:
+                entries = log.pick(db, marks.id, [row.position])
+                yield from (row._replace(blob=encode(entry.message)) for entry in entries)
 
     def entries(self, db: Connection, marks: Marks, positions: Collection[int]) -> list[Entry]:
         """For recall, which turns to the same messages again and again."""
-        cached = self.session(marks.name)
+        cached = self.session(marks.name, marks.whole)
         if cached.recalled_key != marks.epoch or cached.recalled_tokens > _RECALLED_TOKENS:
             cached.recalled_key, cached.recalled, cached.recalled_tokens = marks.epoch, {}, 0
         held = cached.recalled
-        for entry in log.pick(db, marks.id, sorted(p for p in positions if p not in held)):
+        lacking = {position for position in positions if position not in held}
+        if lacking and not marks.whole:
+            lacking &= log.heard_by(db, marks.id, self._agent)
+        for entry in log.pick(db, marks.id, sorted(lacking)):
             held[entry.position] = entry
             cached.recalled_tokens += entry.tokens
         return [held[position] for position in positions if position in held]
 
 
-def _index_rows(db: Connection, marks: Marks, start: int) -> Iterator[IndexRow]:
-    for row in map(IndexRow._make, log.terms(db, marks.id, start, marks.length)):
-        if not is_current(row.blob):
-            (entry,) = log.pick(db, marks.id, [row.position])
-            row = row._replace(blob=encode(entry.message))
-        yield row
-
-
 class StoreCache:
-    """One store's memories. The least recently used go when they outgrow `cache_mb`."""
+    """One store's caches. The least recently used go when they outgrow `cache_mb`."""
 
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
+    def __init__(self, limit: float) -> None:
         self._lock = threading.Lock()
-        self._held: OrderedDict[Hashable, tuple[UserCache, int]] = OrderedDict()
-        self._weight = 0
-        self.resting: dict[str, float] = {}
+        # One that outweighs the limit by itself is kept all the same, and alone.
+        self._held = LRUCache[Hashable, UserCache](limit, lambda held: min(held.weight, limit))
+        self.resting: dict[Hashable, float] = {}
         """Until when a job whose model timed out is not tried, by the monotonic clock."""
+        self.answers, self.prompts = SharedMemo(), SharedMemo()
 
-    def take(self, key: Hashable) -> UserCache:
+    def take(self, key: Hashable, agent: str) -> UserCache:
         with self._lock:
-            if key not in self._held:
-                self._held[key] = UserCache(), 0
-            self._held.move_to_end(key)
-            return self._held[key][0]
+            if (held := self._held.get(key)) is None:
+                held = self._held[key] = UserCache(agent)
+            return held
 
-    def weigh(self, key: Hashable, user_cache: UserCache) -> None:
-        weight = user_cache.weight
+    def weigh(self, key: Hashable, held: UserCache) -> None:
         with self._lock:
-            self._weight += weight - self._held.pop(key, (user_cache, 0))[1]
-            self._held[key] = user_cache, weight
-            while self._weight > self._limit and len(self._held) > 1:
-                self._weight -= self._held.popitem(last=False)[1][1]
+            self._held[key] = held
+
+    def drop(self) -> None:
+        """After a deletion, so that this process does not keep the text either."""
+        with self._lock:
+            self._held.clear()
+        self.answers, self.prompts = SharedMemo(), SharedMemo()
+
+
+class SharedMemo:
+    """Models' latest answers, such as a question's vector, for every session of a store."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._held = LRUCache[Hashable, Any](256)
+
+    def get(self, key: Hashable) -> Any:
+        with self._lock:
+            return self._held.get(key)
+
+    def __setitem__(self, key: Hashable, value: object) -> None:
+        with self._lock:
+            self._held[key] = value
 
 
 _caches: weakref.WeakKeyDictionary[Store, StoreCache] = weakref.WeakKeyDictionary()

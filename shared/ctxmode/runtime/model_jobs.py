@@ -4,15 +4,20 @@ Each piece is claimed in one transaction and committed in another, if its source
 So no piece is done twice, and nothing that was edited or cleared meanwhile comes back.
 """
 
+from dataclasses import replace
+
 from ctxmode.assembly.anchors import statement
 from ctxmode.facts import Occasion, extract
 from ctxmode.languages import detect
-from ctxmode.records import Entry, Summary
+from ctxmode.messages import digest
+from ctxmode.records import Entry, Fact, Summary
+from ctxmode.runtime import learning
 from ctxmode.runtime.context import SessionContext
 from ctxmode.runtime.models import Allowance
 from ctxmode.runtime.turn_input import language_of
 from ctxmode.steps import Failure
-from ctxmode.store import facts, log, summaries
+from ctxmode.store import facts, log, owners, summaries
+from ctxmode.store.facts import Event
 from ctxmode.summary import improve
 
 _CLAIMED_CALLS = 10
@@ -32,15 +37,15 @@ def _improve_one(context: SessionContext, allowance: Allowance) -> bool:
         if not head or not claimed:
             return False
         summary, claim = claimed
+    with context.read_view() as view:
         sources: list[Entry] | list[Summary]
         if summary.level:
-            sources = summaries.children(db, head, summary)
+            sources = summaries.children(view.db, head, summary)
             language = detect(summary.text) if policy.language == "auto" else policy.language
         else:
             span = (summary.start, summary.end)
-            sources = list(log.forward(db, head.id, *span, context.pricing, summary.task))
+            sources = list(log.forward(view.db, head.id, *span, context.pricing, summary.task))
             language = language_of(sources, policy)
-    with context.read_view() as view:
         standing = view.book.standing(Occasion(context.id, summary.task))
         anchored = "\n".join(statement(fact) for fact in standing if fact.kind != "preference")
 
@@ -60,21 +65,34 @@ def subject_of(summary: Summary) -> str:
 
 
 def extract_facts(context: SessionContext, allowance: Allowance) -> None:
-    while context.models.llm and context.policy.extract_facts and not allowance.spent:
-        if context.rests(_EXTRACTION) or not (entries := _claim_unread(context)):
+    llm, policy = context.models.llm, context.policy
+    while llm and policy.extract_facts and not allowance.spent:
+        if context.rests(_EXTRACTION, llm) or not (entries := _claim_unread(context)):
             return
-        language = language_of(entries, context.policy)
-        found = allowance.run(extract(entries, context.policy, context.counter.text, language))
+        language = language_of(entries, policy)
+        found = allowance.run(extract(entries, policy, context.counter.text, language))
         if found.failure:
-            context.fell_back(_EXTRACTION, Failure(found.failure, allowance.error), recurring=True)
-        if not found.facts:
-            continue
-        with context.amending() as (db, head):
-            now = log.pick(db, head.id, [entry.position for entry in entries]) if head else ()
-            held = {(entry.position, entry.time, entry.text) for entry in now}
-            same = {e.position for e in entries if (e.position, e.time, e.text) in held}
-            if head:
-                facts.append(db, head, [fact for fact in found.facts if fact.position in same])
+            failure = Failure(found.failure, allowance.error)
+            context.fell_back(_EXTRACTION, failure, recurring=True, model=llm)
+        for entry in entries:
+            if own := [
+                replace(f, origin="model") for f in found.facts if f.position == entry.position
+            ]:
+                _keep(context, entry, learning.approved(context, own, digest(entry.message))[0])
+
+
+def _keep(context: SessionContext, entry: Entry, found: list[Fact]) -> None:
+    """They teach whom the message did, unless it has changed meanwhile."""
+    with context.amending() as (db, head):
+        for row in log.rows(db, head, entry.position, entry.position + 1) if head else ():
+            if head and (row.time, row.body) == (entry.time, entry.message):
+                owner = head.owner and row.audience is not None and owners.of_user(head.owner)
+                own = (learning.for_agent(replace(f, agent=None), row.audience) for f in found)
+                head.learned = list(facts.identified(own, head.name, f"{row.digest} model"))
+                times = head.state.said, facts.stamp(head)
+                facts.insert(
+                    db, head, [Event(f, *times, owner or None, row.digest) for f in head.learned]
+                )
 
 
 def _claim_unread(context: SessionContext) -> list[Entry]:
@@ -85,8 +103,8 @@ def _claim_unread(context: SessionContext) -> list[Entry]:
             return []
         start, head.state.extracted = head.state.extracted, head.length
         size = 0
-        for entry in log.forward(db, head.id, start, head.length, context.pricing):
-            if entry.role == "user":
+        for entry in log.forward(db, head.id, start, head.length):
+            if entry.role == "user" and entry.message.get("own_words") is not False:
                 size += entry.tokens
                 if entries and size > _EXTRACT_TOKENS:
                     head.state.extracted = entry.position

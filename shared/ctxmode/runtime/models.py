@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from ctxmode.errors import InputError
 from ctxmode.messages import Message, sendable
+from ctxmode.records import Fact
+from ctxmode.runtime.model_names import name_of
 from ctxmode.runtime.threads import within
 from ctxmode.steps import Failure, Steps
 
@@ -17,6 +19,7 @@ T = TypeVar("T")
 LLM = Callable[[list[Message]], str | Awaitable[str]]
 Embedder = Callable[[list[str]], Any]
 NER = Callable[[str], Iterable[Mapping[str, Any]]]
+OnFact = Callable[[Fact], Fact | bool | Awaitable[Fact | bool | None] | None]
 
 
 @dataclass(frozen=True)
@@ -25,10 +28,11 @@ class Models:
     embedder: Embedder | None
     ner: NER | None
     timeout: float
+    on_fact: OnFact | None = None
 
     def __post_init__(self) -> None:
         shapes = {"llm": "chat dicts to text", "embedder": "texts to vectors", "ner": "a text"}
-        for name, shape in shapes.items():
+        for name, shape in (shapes | {"on_fact": "a Fact"}).items():
             if (model := getattr(self, name)) is not None and not callable(model):
                 raise InputError(
                     f"{name} must be a callable that takes {shape}; got {type(model).__name__}. "
@@ -51,11 +55,11 @@ class Models:
             return reply
         return Failure(f"the model returned {type(reply).__name__}, not text")
 
+    name_of = staticmethod(name_of)
+
     @property
     def embedder_name(self) -> str:
-        model = self.embedder
-        names = (getattr(model, name, None) for name in ("model_name", "model", "__qualname__"))
-        return next((name for name in names if isinstance(name, str)), type(model).__qualname__)
+        return name_of(self.embedder)
 
     def embed(self, texts: list[str]) -> NDArray[np.float32] | Failure:
         """A unit vector for each text."""
@@ -101,9 +105,13 @@ class Allowance:
         return self.failure.error if self.failure else None
 
     @property
+    def left(self) -> int | None:
+        """None where there is no limit."""
+        return None if self._calls is None else self._calls - self._made
+
+    @property
     def spent(self) -> bool:
-        used_up = self._calls is not None and self._made >= self._calls
-        return used_up or self.stopped or self.failure is not None
+        return self.left == 0 or self.stopped or self.failure is not None
 
     def run(self, steps: Steps[T]) -> T:
         answer: str | Failure | None = None
@@ -113,11 +121,10 @@ class Allowance:
             except StopIteration as finished:
                 result: T = finished.value
                 return result
-            self._made += 1
-            # Work that has begun may overrun, so that it is not wasted, but not without end.
-            if self._calls is not None and self._made > 4 * self._calls:
-                answer = Failure("the text needs far more calls than model_calls allows")
+            if self.left == 0:
+                answer = Failure("the text needs more calls than model_calls allows")
             else:
+                self._made += 1
                 answer = self._models.ask(request.messages)
             if isinstance(answer, Failure):
                 self.failure = answer

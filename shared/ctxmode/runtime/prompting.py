@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from time import perf_counter
+from time import perf_counter, time
 from typing import Any, get_args
 
-from ctxmode.assembly.material import Conversation, Layout, Request
+from ctxmode.assembly.material import Layout, Request
 from ctxmode.assembly.parts import outgoing, says_nothing
 from ctxmode.assembly.prompt import build
 from ctxmode.assembly.report import Note, Prompt
-from ctxmode.assembly.window import as_framed
 from ctxmode.errors import BudgetError, InputError
 from ctxmode.facts import state_request
 from ctxmode.messages import Message, check_json, checked, text_of
@@ -20,11 +19,12 @@ from ctxmode.runtime import (
     embedding,
     model_jobs,
     recalling,
+    rederiving,
     reporting,
     writing,
 )
 from ctxmode.runtime.calibration import limit_of
-from ctxmode.runtime.context import Meaning, SessionContext
+from ctxmode.runtime.context import Meaning, ReadView, SessionContext
 from ctxmode.runtime.models import Allowance
 from ctxmode.runtime.reporting import Outcome
 from ctxmode.runtime.turn_input import TurnInput, turn_input_of
@@ -79,6 +79,8 @@ def assemble(
 ) -> Prompt:
     policy, stages = context.policy, _Stages()
     allowance = Allowance(context.models, 0 if policy.background else policy.model_calls)
+    context.prompted_at = time()
+    rederiving.for_session(context)
     if policy.extract_facts:
         with stages.timing("extract"):
             model_jobs.extract_facts(context, allowance)
@@ -148,21 +150,36 @@ def _attempt(
     meaning: Meaning | None,
     compact: bool,
 ) -> tuple[SessionRow, Outcome | compacting.Compaction]:
-    with context.read_view() as view:
+    """No lock is held meanwhile, so it is made again if the log was rewritten under it."""
+    for last in (False, False, True):
+        with context.read_view() as view:
+            outcome = _fitted(context, view, question, request, meaning, compact)
+            if last or not view.is_stale():
+                break
+    return view.head, outcome
 
-        def within(limit: int) -> Outcome | compacting.Compaction:
-            inputs = turn_input_of(context, view, question, request, limit)
-            due = compacting.due(context, inputs, meaning and meaning.model) if compact else None
-            return due or _built(context, inputs, request, meaning)
 
-        limit, most = limit_of(context, view.head), limit_of(context, view.head, allowance=False)
-        try:
-            return view.head, within(limit)
-        except BudgetError:
-            # Usage figures can be wrong, and no new one would come while nothing is sent.
-            if limit == most:
-                raise
-            return view.head, within(most)
+def _fitted(
+    context: SessionContext,
+    view: ReadView,
+    question: Message | None,
+    request: Request,
+    meaning: Meaning | None,
+    compact: bool,
+) -> Outcome | compacting.Compaction:
+    def within(limit: int) -> Outcome | compacting.Compaction:
+        inputs = turn_input_of(context, view, question, request, limit)
+        due = compacting.due(context, inputs, meaning and meaning.model) if compact else None
+        return due or _built(context, inputs, request, meaning)
+
+    limit, most = limit_of(context, view.head), limit_of(context, view.head, allowance=False)
+    try:
+        return within(limit)
+    except BudgetError:
+        # Usage figures can be wrong, and no new one would come while nothing is sent.
+        if limit == most:
+            raise
+        return within(most)
 
 
 def _built(
@@ -173,16 +190,8 @@ def _built(
         raise inputs.fixed.too_small_for_direct(state.tokens)
     turns = state.turns + (inputs.current.start == inputs.view.head.length)
     remind = policy.state_protocol and turns % policy.state_every == 0
-    conversation = Conversation(
-        history=as_framed(inputs.history, inputs.frame, builder),
-        current=inputs.current,
-        frame=inputs.frame,
-        summaries=inputs.summaries,
-        recall=recalling.recall_for(context, inputs, meaning),
-        tokens=state.tokens,
-        sent=state.sent,
-        reminder=state_request(builder.language) if remind else "",
-    )
+    reminder = state_request(builder.language) if remind else ""
+    conversation = inputs.conversation(recalling.recall_for(context, inputs, meaning), reminder)
     built = build(request, conversation, inputs.selector, inputs.fixed)
     built.prompt.report.notes.extend(_unimproved(inputs, built.prompt.report.summaries))
     asked = inputs.question

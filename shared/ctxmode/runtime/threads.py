@@ -21,6 +21,10 @@ T = TypeVar("T")
 callers_loop: contextvars.ContextVar[asyncio.AbstractEventLoop | None] = contextvars.ContextVar(
     "callers_loop", default=None
 )
+callers_context: contextvars.ContextVar[contextvars.Context | None] = contextvars.ContextVar(
+    "callers_context", default=None
+)
+"""Inside a model's call: the context that it was kept out of, for an adapter's tracing."""
 
 
 @cache
@@ -68,10 +72,10 @@ def within(seconds: float, function: Callable[..., Any], *args: Any) -> Any:
         except BaseException as error:  # noqa: BLE001 - raised again in the caller's thread
             called.set_exception(error)
 
+    blank = contextvars.Context()
+    blank.run(callers_context.set, contextvars.copy_context())
     # A daemon, so that a call which never returns does not keep the process alive.
-    threading.Thread(
-        target=contextvars.Context().run, args=(call,), name="ctxmode-model", daemon=True
-    ).start()
+    threading.Thread(target=blank.run, args=(call,), name="ctxmode-model", daemon=True).start()
     result = called.result(seconds)
     if not inspect.isawaitable(result):
         return result

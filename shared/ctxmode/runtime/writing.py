@@ -1,33 +1,37 @@
 """Changing the log: appending messages with their facts, and setting a tail aside."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlalchemy import Connection
 
-from ctxmode.errors import InputError
-from ctxmode.facts import mine, named_entities
-from ctxmode.messages import Message, calls_of, checked, digest, now, role_of, text_of
+from ctxmode.messages import Message, calls_of, checked, digest, moment, now, role_of, text_of
 from ctxmode.recall import encode, intent_of
-from ctxmode.records import Entry, Fact
+from ctxmode.records import Entry
+from ctxmode.runtime import deleted, learning
 from ctxmode.runtime.context import SessionContext
 from ctxmode.steps import Failure
 from ctxmode.store import bounded_logs, facts, log, summaries, vectors
+from ctxmode.store.facts import Event
 from ctxmode.store.session_rows import SessionRow
-
-_NER_CHARS = 2000
-_NAMES = "named entities"
+from ctxmode.text.dates import local
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Messages worked up before any lock is taken. The facts' positions count from its start."""
+    """Messages worked up before any lock is taken."""
 
     lines: list[log.Line]
+    events: dict[int, list[Event]]
+    """By the index of their line. Those that are new have not been recorded yet."""
     task: str
-    mined: list[Fact]
-    named: list[Fact]
+    withheld: bool
+
+
+class _TooLateError(Exception):
+    pass
 
 
 def flattened(given: Sequence[Any]) -> list[Message]:
@@ -41,11 +45,20 @@ def flattened(given: Sequence[Any]) -> list[Message]:
     return [checked(message, f"Message {number}") for number, message in enumerate(messages, 1)]
 
 
+def add(context: SessionContext, messages: Sequence[Message]) -> None:
+    batch = prepared(context, messages)
+    with suppress(_TooLateError), context.writing() as (db, head):
+        if not head.length and deleted.is_late_reply(context, db, batch.lines):
+            raise _TooLateError
+        append(context, db, head, batch)
+    context.prompted_at = None
+
+
 def line_of(context: SessionContext, message: Message, time: str) -> log.Line:
-    role, name = role_of(message), message.get("name")
+    role = role_of(message)
     return log.Line(
         role=role,
-        speaker=_column(name),
+        speaker=_column(message.get("name")),
         time=time,
         intent=_column(intent(context, text_of(message))) if role == "user" else None,
         digest=digest(message),
@@ -53,6 +66,7 @@ def line_of(context: SessionContext, message: Message, time: str) -> log.Line:
         counter=context.counter.name,
         terms=encode(message),
         body=message,
+        audience=None if message.get("own_words") is False else context.scope.audience,
     )
 
 
@@ -62,12 +76,15 @@ def _column(text: str | None) -> str | None:
 
 
 def intent(context: SessionContext, text: str) -> str | None:
-    """The classifier may be a model, so ask once before a visit; the answer is then at hand."""
-    if context.policy.intents is None:
-        return None
-    if (known := context.intent) is None or known[0] != text:
-        known = context.intent = text, _classified(context, text)
-    return known[1]
+    """The classifier may be a model, and a tool loop asks the same question again and again."""
+    classifier = context.policy.intents
+    if not callable(classifier):
+        return None if classifier is None else intent_of(text, context.policy)
+    key = ("intent", context.models.name_of(classifier), text)
+    if (known := context.shared_memo.get(key)) is None:
+        known = context.shared_memo[key] = (_classified(context, text),)
+    found: str | None = known[0]
+    return found
 
 
 def _classified(context: SessionContext, text: str) -> str | None:
@@ -79,46 +96,72 @@ def _classified(context: SessionContext, text: str) -> str | None:
     return None if found is None else str(found)
 
 
-def prepared(context: SessionContext, messages: Sequence[Message]) -> Batch:
-    time, task = now(), context.task
-    lines = [line_of(context, message, message.get("created_at") or time) for message in messages]
-    return Batch(lines, task, _mined(context, lines, task), _named(context, lines))
+def prepared(
+    context: SessionContext, items: Sequence[Message | int], after: int | None = None
+) -> Batch:
+    """A number among `items` is a position in the log, whose message is to be put back.
 
-
-def _entries(lines: Sequence[log.Line], task: str) -> Iterable[Entry]:
-    return (Entry(n, line.body, line.time, task) for n, line in enumerate(lines) if line.body)
-
-
-def _mined(context: SessionContext, lines: Sequence[log.Line], task: str) -> list[Fact]:
-    return [fact for entry in _entries(lines, task) for fact in mine(entry, context.policy)]
-
-
-def _named(context: SessionContext, lines: Sequence[log.Line]) -> list[Fact]:
-    found: list[Fact] = []
-    for entry in _entries(lines, "") if context.models.ner and not context.rests(_NAMES) else ():
-        if entry.role not in ("user", "assistant") or not entry.text.strip():
-            continue
-        names = context.models.call(
-            "named-entity model", context.models.ner, entry.text[:_NER_CHARS]
-        )
-        if not isinstance(names, Failure):
-            try:
-                found += named_entities(entry, names)
-                continue
-            except InputError as error:
-                names = Failure(str(error))
-        context.fell_back(_NAMES, names, recurring=True)
-        break
-    return found
+    `after` is for a list that a framework hands over again: the position that it will follow.
+    """
+    db, head = context.store._reader, context.head()
+    start = head.length if after is None else after
+    earlier = log.spoken_before(db, head, start) if start else []
+    time, zone = now(), context.policy.timezone
+    lines: list[log.Line] = []
+    events: dict[int, list[Event]] = {}
+    for index, item in enumerate(items):
+        if isinstance(item, int):
+            # Should it be gone meanwhile, the epoch has changed and the batch is not written.
+            lines += map(log.line_of, log.rows(db, head, item, item + 1))
+            events[index] = facts.between(db, head, item, item + 1)
+        else:
+            lines.append(line_of(context, item, local(item.get("created_at") or time, zone)))
+    if after is not None:
+        lines = deleted.refused(context, head, lines, begun=bool(earlier), known=events.keys())
+    task, withheld = head.state.task, head.state.withheld
+    entries = [
+        Entry(start + index, line.body, line.time, task)
+        for index, line in enumerate(lines)
+        if line.body and index not in events
+    ]
+    names = learning.named(context, entries)
+    for entry, found in zip(entries, learning.mined(entries, earlier, context.policy), strict=True):
+        line = lines[index := entry.position - start]
+        withheld = withheld and line.role != "user"
+        if found := [*found, *names.get(entry.position, ())]:
+            kept, held_back = learning.approved(context, found, line.digest)
+            owner = None if line.audience is None else context.scope.learner
+            events[index] = [Event(fact, 0.0, 0.0, owner, line.digest) for fact in kept]
+            withheld = withheld or held_back
+        if withheld:
+            lines[index] = line._replace(audience=None)
+    return Batch(lines, events, task, withheld)
 
 
 def append(context: SessionContext, db: Connection, head: SessionRow, batch: Batch) -> None:
-    start, task = head.length, head.state.task
-    mined = batch.mined if batch.task == task else _mined(context, batch.lines, task)
-    found = [*mined, *(replace(fact, task=task) for fact in batch.named)]
-    found.sort(key=lambda fact: fact.position or 0)
+    start, state, recorded = head.length, head.state, facts.stamp(head)
     log.append(db, head, batch.lines)
-    facts.append(db, head, (replace(f, position=start + (f.position or 0)) for f in found))
+    stored = []
+    for index, line in enumerate(batch.lines):
+        state.said = max(state.said, moment(line.time).timestamp())
+        if events := batch.events.get(index):
+            # Another writer may have added messages, or switched the task, since they were mined.
+            placed = (
+                replace(
+                    f, position=start + index, task=state.task if f.task == batch.task else f.task
+                )
+                for f, *_ in events
+            )
+            for event, fact in zip(
+                events, facts.identified(placed, head.name, line.digest), strict=True
+            ):
+                stored.append(
+                    event._replace(fact=fact, said=state.said, recorded=event.recorded or recorded)
+                )
+                head.learned += [] if event.recorded else [fact]
+    facts.insert(db, head, stored)
+    state.withheld = batch.withheld
+    state.vetted |= context.models.on_fact is not None
     last = batch.lines[-1].body if batch.lines else None
     if last and last["role"] == "assistant" and not calls_of(last):
         _checkpoint(context, db, head)
@@ -133,17 +176,19 @@ def _checkpoint(context: SessionContext, db: Connection, head: SessionRow) -> No
     state.checkpoint_turns = state.turns
     place = {"messages": head.length, "facts": head.facts, "task": state.task}
     body = {"number": state.checkpoints, "time": now(), **place}
-    bounded_logs.checkpoints.add(
-        db, head.id, state.checkpoints, body, context.policy.snapshots_kept
-    )
+    kept = context.policy.snapshots_kept
+    bounded_logs.checkpoints.add(db, head.id, state.checkpoints, body, kept)
 
 
-def rewind(db: Connection, head: SessionRow, position: int) -> None:
-    """Set the log aside from `position` on, and take back all that was derived from that part."""
+def rewind(db: Connection, head: SessionRow, position: int, *, keep: bool = True) -> None:
+    """Set the log aside from `position` on, and take back all that was derived from that part.
+
+    Without `keep`, that part of the log is deleted.
+    """
     if position >= head.length:
         return
     vectors.delete(db, head.id, position, head.length)
-    log.set_aside(db, head, position)
+    log.set_aside(db, head, position, keep)
     facts.retract(db, head, position)
     summaries.retract(db, head, position)
     state = head.state
@@ -155,7 +200,11 @@ def rewind(db: Connection, head: SessionRow, position: int) -> None:
     state.sent = {at: link for at, link in state.sent.items() if int(at) <= position}
     state.base = min(state.base, position)
     state.extracted = min(state.extracted, position)
+    state.remined = min(state.remined, position)
     state.checkpoint_turns = min(state.checkpoint_turns, state.turns)
+    if not position:
+        state.heard = head.mixed = False
+        state.said = 0.0
     for checkpoint in bounded_logs.checkpoints.all(db, head.id) if state.checkpoints else ():
         if checkpoint["messages"] > position:
             bounded_logs.checkpoints.drop(db, head.id, checkpoint["number"], checkpoint["number"])

@@ -4,14 +4,14 @@ import os
 import re
 import sqlite3
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any
 
-from sqlalchemy import URL, Connection, func, inspect, make_url, select
+from sqlalchemy import URL, Connection, Dialect, Executable, Result, make_url
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError, StatementError
 
 from ctxmode.errors import InputError, StoreError
-from ctxmode.store import schema
 
 Location = str | os.PathLike[str] | URL | None
 
@@ -61,6 +61,17 @@ class Database(ABC):
     """Hands out transactions. A reading one sees a single moment; failures become `StoreError`."""
 
     name: str
+    dialect: Dialect
+
+    def fetched(self, statement: Executable, given: Mapping[str, Any] | None) -> Result[Any]:
+        """All the rows of one query."""
+        with self.transaction() as connection:
+            return connection.execute(statement, given).freeze()()
+
+    def rows(self, sql: str, given: Mapping[str, Any]) -> list[Any]:
+        """The same, for a query that is compiled for this database's own driver."""
+        with self.transaction() as connection:
+            return list(connection.exec_driver_sql(sql, given))
 
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[Connection]:
@@ -79,35 +90,19 @@ class Database(ABC):
         try:
             yield
         except (SQLAlchemyError, sqlite3.Error, OSError) as error:
-            # The driver's own first line: what follows it can quote users' text.
-            cause = (isinstance(error, StatementError) and error.orig) or error
-            words = str(cause).strip().partition("\n")[0].rstrip(".") or type(cause).__name__
-            message = f"Cannot use {self.name}: {words}. {self._advice(cause)}"
-            raise StoreError(message.rstrip()) from None
+            raise self._error(error) from None
 
-    def _prepare(self, create: bool) -> None:
-        with self.transaction() as connection:
-            if self._is_ready(connection):
-                return
-        if not create:
-            raise self._absent()
-        with self.transaction(write=True) as connection:
-            self._lock_schema(connection)
-            if not self._is_ready(connection):
-                schema.metadata.create_all(connection, checkfirst=False)
-                connection.execute(schema.meta.insert(), {"version": schema.FORMAT_VERSION})
+    def _error(self, error: Exception) -> StoreError:
+        # The driver's own first line: what follows it can quote users' text.
+        cause = (isinstance(error, StatementError) and error.orig) or error
+        words = str(cause).strip().partition("\n")[0].rstrip(".") or type(cause).__name__
+        return StoreError(f"Cannot use {self.name}: {words}. {self._advice(cause)}".rstrip())
 
-    def _absent(self) -> StoreError:
+    def absent(self) -> StoreError:
         return StoreError(f"There is no ctxmode store at {self.name}.")
 
-    def _is_ready(self, connection: Connection) -> bool:
-        ours = schema.metadata.tables.keys()
-        found = ours & set(inspect(connection).get_table_names())
-        if schema.meta.name in found:
-            schema.check_version(connection.scalar(select(func.max(schema.meta.c.version))))
-        if found and (lacking := sorted(ours - found)):
-            raise StoreError(f"{self.name} is damaged: it has no table {', '.join(lacking)}.")
-        return bool(found)
+    def opened(self) -> None:  # noqa: B027 - most databases have nothing to do
+        """The tables are ours, and in the current format."""
 
     @abstractmethod
     def _begun(self, write: bool) -> AbstractContextManager[Connection]: ...
@@ -117,8 +112,8 @@ class Database(ABC):
         """What to do about one of the driver's errors, or nothing."""
 
     @abstractmethod
-    def _lock_schema(self, connection: Connection) -> None:
-        """Let one process at a time create the tables."""
+    def lock_schema(self, connection: Connection) -> None:
+        """Let one process at a time create or migrate the tables."""
 
     @abstractmethod
     def close(self) -> None:

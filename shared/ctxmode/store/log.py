@@ -6,13 +6,16 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, bindparam, func, select, tuple_
 
-from ctxmode.messages import Message, fingerprint
+from ctxmode.messages import Message
 from ctxmode.records import Entry
+from ctxmode.store.owners import new_mark
 from ctxmode.store.prepared import Prepared
-from ctxmode.store.schema import messages
-from ctxmode.store.session_rows import SessionRow, new_mark
+from ctxmode.store.schema import messages, sessions
+from ctxmode.store.session_rows import SessionRow
 
 PAGE = 500
+EARLIER = 12
+"""How many messages before a new one its facts may depend on."""
 
 
 class Line(NamedTuple):
@@ -27,6 +30,12 @@ class Line(NamedTuple):
     counter: str | None
     terms: bytes | None
     body: Message | None
+    audience: str | None = None
+    """Who reads it in the user's other conversations: nobody, one agent, or with "" all of them."""
+
+
+def line_of(row: Row[Any]) -> Line:
+    return Line(*(getattr(row, name) for name in Line._fields))
 
 
 class Pricing(NamedTuple):
@@ -48,6 +57,11 @@ _IN_TASK = _ENTRY.where(_RANGE, _c.task == bindparam("task"))
 _FORWARD = Prepared(_ENTRY.where(_RANGE).order_by(_c.position).limit(PAGE))
 _TASK_FORWARD = Prepared(_IN_TASK.order_by(_c.position).limit(PAGE))
 _TASK_BACKWARD = Prepared(_IN_TASK.order_by(_c.position.desc()).limit(PAGE // 5))
+_SPOKEN = Prepared(
+    _IN_TASK.where(_c.role != "system", _c.role != "tool")
+    .order_by(_c.position.desc())
+    .limit(EARLIER)
+)
 # A fixed number of places keeps it one statement. Those not needed hold -1, which matches nothing.
 _PLACES = [f"at{number}" for number in range(64)]
 _PICK = Prepared(
@@ -56,12 +70,12 @@ _PICK = Prepared(
     )
 )
 _TERMS = Prepared(
-    select(_c.position, _c.role, _c.speaker, _c.time, _c.task, _c.terms, _c.intent)
+    select(_c.position, _c.role, _c.speaker, _c.time, _c.task, _c.terms, _c.intent, _c.audience)
     .where(_RANGE, _c.terms.is_not(None))
     .order_by(_c.position)
 )
 _DIGESTS = Prepared(
-    select(_c.position, _c.digest).where(_RANGE, _c.role != "system").order_by(_c.position)
+    select(_c.position, _c.digest, _c.role).where(_RANGE, _c.role != "system").order_by(_c.position)
 )
 _INSERT = Prepared(messages.insert())
 
@@ -73,19 +87,18 @@ def append(db: Connection, head: SessionRow, lines: Iterable[Line]) -> None:
 def _placed(head: SessionRow, line: Line) -> dict[str, Any]:
     state, position = head.state, head.length
     head.length += 1
-    state.chain = fingerprint(state.chain + line.digest)
     state.tokens += line.tokens
     state.turns += line.role == "user"
     if line.role == "system":
         state.system = position
-    return row_of(head, line, 0, position, state.task, state.chain)
+    return row_of(head, line, 0, position, state.task)
 
 
-def row_of(
-    head: SessionRow, line: Line, branch: int, position: int, task: str, chain: str
-) -> dict[str, Any]:
-    place = {"session": head.id, "branch": branch, "position": position}
-    return line._asdict() | place | {"task": task, "chain": chain}
+def row_of(head: SessionRow, line: Line, branch: int, position: int, task: str) -> dict[str, Any]:
+    if line.body is not None and line.role != "system" and not branch:
+        head.hear(line.audience)
+    place = {"session": head.id, "branch": branch, "position": position, "task": task}
+    return line._asdict() | place
 
 
 def insert(db: Connection, rows: Iterator[dict[str, Any]]) -> None:
@@ -93,8 +106,8 @@ def insert(db: Connection, rows: Iterator[dict[str, Any]]) -> None:
         _INSERT.write(db, *page)
 
 
-def set_aside(db: Connection, head: SessionRow, position: int) -> None:
-    """Move the log from `position` on to a branch of its own."""
+def set_aside(db: Connection, head: SessionRow, position: int, keep: bool = True) -> None:
+    """Move the log from `position` on to a branch of its own, or without `keep` delete it."""
     head.state.branches += 1
     tail = _LIVE & (_c.position >= position)
     db.execute(messages.update().where(tail).values(branch=head.state.branches), {"key": head.id})
@@ -108,9 +121,10 @@ def set_aside(db: Connection, head: SessionRow, position: int) -> None:
     ).one()
     state.tokens -= tokens or 0
     state.turns -= turns
-    last = select(_c.chain).where(_LIVE).order_by(_c.position.desc()).limit(1)
-    state.chain = db.scalar(last, {"key": head.id}) or ""
     state.system = last_system(db, head, position)
+    if not keep:
+        db.execute(messages.delete().where(_OWN, _c.branch == state.branches), {"key": head.id})
+        state.branches -= 1
 
 
 def recount(db: Connection, head: SessionRow) -> None:
@@ -184,9 +198,36 @@ def terms(db: Connection, session: int, start: int, stop: int) -> Iterator[Seque
         yield from _TERMS.read(db, where)
 
 
-def digests(db: Connection, session: int, start: int, stop: int) -> Sequence[Sequence[Any]]:
-    """The position and digest of each message that is not a system message."""
+def outline(db: Connection, session: int, start: int, stop: int) -> Sequence[Sequence[Any]]:
+    """The position, digest and role of each message that is not a system message."""
     return _DIGESTS.read(db, {"key": session, "start": start, "stop": stop})
+
+
+def digests(db: Connection, session: int, start: int, stop: int) -> Sequence[Sequence[Any]]:
+    return [row[:2] for row in outline(db, session, start, stop)]
+
+
+def heard_by(db: Connection, session: int, agent: str) -> set[int]:
+    """The positions that the user's other conversations with this agent may read."""
+    heard = select(_c.position).where(_LIVE, _c.audience.in_(["", agent]))
+    return set(db.scalars(heard, {"key": session}))
+
+
+def spoken_before(db: Connection, head: SessionRow, stop: int) -> list[Entry]:
+    """The last things that the user and the assistant said in the current task, oldest first."""
+    where = {"key": head.id, "start": max(0, stop - PAGE), "stop": stop, "task": head.state.task}
+    return [_entry(row, STORED_COUNTS) for row in _SPOKEN.read(db, where)][::-1]
+
+
+def rows(db: Connection, head: SessionRow, start: int, stop: int) -> Sequence[Row[Any]]:
+    """With every column."""
+    where = {"key": head.id, "start": start, "stop": stop}
+    return db.execute(select(messages).where(_RANGE).order_by(_c.position), where).all()
+
+
+def questions(db: Connection, head: SessionRow) -> Sequence[str]:
+    """The digests of the user's messages, on every branch."""
+    return db.scalars(select(_c.digest).where(_OWN, _c.role == "user"), {"key": head.id}).all()
 
 
 def tasks(db: Connection, head: SessionRow) -> list[str]:
@@ -201,6 +242,14 @@ def every_row(db: Connection, head: SessionRow) -> Iterator[Row[Any]]:
     while rows := db.execute(page, {"key": head.id}).all():
         yield from rows
         page = query.where(tuple_(*place) > (rows[-1].branch, rows[-1].position))
+
+
+def body_like(db: Connection, digest: str, name: str, user: str | None) -> Message | None:
+    """What is left of a message with this digest, in a session or in its user's others."""
+    whose = (sessions.c.name == name) | (sessions.c.owner == (user or ""))
+    own = _c.session.in_(select(sessions.c.id).where(whose))
+    body: Message | None = db.scalar(select(_c.body).where(own, _c.digest == digest).limit(1))
+    return body
 
 
 def with_copies(db: Connection, head: SessionRow, position: int) -> Sequence[Row[Any]]:

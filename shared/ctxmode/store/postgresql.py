@@ -1,15 +1,18 @@
 """Connections and transactions on PostgreSQL."""
 
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from math import ceil
+from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, create_engine, func, select
+from sqlalchemy import URL, Connection, Executable, Result, create_engine, func, select
 from sqlalchemy.exc import DBAPIError
 
-from ctxmode.errors import MissingExtraError, StoreError
+from ctxmode.errors import MissingExtraError
 from ctxmode.store.database import Database
+
+T = TypeVar("T")
 
 CONNECTIONS = 10
 _SCHEMA_LOCK = 0x6374786D6F6465
@@ -26,7 +29,7 @@ _ADVICE = {
 class PostgreSQL(Database):
     """A pool of connections. Writers queue on the row of the session they change."""
 
-    def __init__(self, url: URL, timeout: float, create: bool) -> None:
+    def __init__(self, url: URL, timeout: float) -> None:
         self.name = url.set(drivername="postgresql", query={}).render_as_string()
         wait = ceil(timeout * 1000)
         self._write = (
@@ -51,35 +54,42 @@ class PostgreSQL(Database):
                     pool_size=CONNECTIONS,
                     max_overflow=0,
                     pool_timeout=timeout,
-                    connect_args={k: v for k, v in defaults.items() if k not in url.query},
+                    connect_args={
+                        **{k: v for k, v in defaults.items() if k not in url.query},
+                        # PgBouncer gives each transaction another connection to the server.
+                        "prepare_threshold": None,
+                    },
                 )
         except ImportError:
             raise MissingExtraError("A PostgreSQL store", "postgres") from None
         weakref.finalize(self, self._engine.dispose)
+        self.dialect = self._engine.dialect
+
+    def _first(self, connection: Connection, run: Callable[[], T]) -> T:
         try:
-            self._prepare(create)
-        except StoreError:
-            self.close()
-            raise
+            return run()
+        except DBAPIError as error:
+            # A pooled connection that died with the server. Nothing was written on it yet.
+            if not error.connection_invalidated:
+                raise
+            connection.rollback()
+            return run()
+
+    def fetched(self, statement: Executable, given: Mapping[str, Any] | None) -> Result[Any]:
+        with self._explained(), self._engine.connect() as connection:
+            return self._first(connection, lambda: connection.execute(statement, given)).freeze()()
 
     @contextmanager
     def _begun(self, write: bool) -> Iterator[Connection]:
         begin = self._write if write else _READ
         with self._engine.connect() as connection:
-            try:
-                connection.exec_driver_sql(begin)
-            except DBAPIError as error:
-                # A pooled connection that died with the server. Nothing was written on it yet.
-                if not error.connection_invalidated:
-                    raise
-                connection.rollback()
-                connection.exec_driver_sql(begin)
+            self._first(connection, lambda: connection.exec_driver_sql(begin))
             yield connection
 
     def _advice(self, cause: BaseException) -> str:
         return _ADVICE.get(getattr(cause, "sqlstate", ""), "")
 
-    def _lock_schema(self, connection: Connection) -> None:
+    def lock_schema(self, connection: Connection) -> None:
         connection.execute(select(func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
 
     def close(self) -> None:

@@ -8,9 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Delete, Insert, Select, Update
-from sqlalchemy.dialects import sqlite
+from sqlalchemy import Connection, Delete, Insert, Select, Table, Update
+from sqlalchemy.dialects import postgresql, sqlite
 
+from ctxmode.store.reader import Reader
 from ctxmode.store.schema import Document
 
 _SQLITE = sqlite.dialect(paramstyle="named")
@@ -53,11 +54,15 @@ class Prepared:
             },
         )
 
-    def read(self, db: Connection, given: Mapping[str, Any]) -> Sequence[Sequence[Any]]:
+    def read(self, db: Connection | Reader, given: Mapping[str, Any]) -> Sequence[Sequence[Any]]:
         if db.dialect.name != "sqlite":
             return db.execute(self._statement, given).all()
         sql, _, _, decoders = self._compiled
-        rows: list[Any] = _driver(db).execute(sql, self._bound(given)).fetchall()
+        bound = self._bound(given)
+        if isinstance(db, Reader):
+            rows = db.rows(sql, bound)
+        else:
+            rows = _driver(db).execute(sql, bound).fetchall()
         if decoders:
             rows = list(map(list, rows))
         for place, decode in decoders.items():
@@ -81,3 +86,8 @@ class Prepared:
 
 def _driver(db: Connection) -> Any:
     return db.connection.dbapi_connection
+
+
+def insert_if_new(db: Connection, table: Table, **row: Any) -> None:
+    insert = sqlite.insert if db.dialect.name == "sqlite" else postgresql.insert
+    db.execute(insert(table).on_conflict_do_nothing(), row)

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic_core import PydanticSerializationError, to_json
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     Dialect,
     Double,
@@ -20,7 +21,7 @@ from sqlalchemy import (
 
 from ctxmode.errors import StoreError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def check_version(version: int | None) -> None:
@@ -31,6 +32,10 @@ def check_version(version: int | None) -> None:
             f"The database is in format {version}, from a newer ctxmode; this one reads up to "
             f"format {FORMAT_VERSION}. Upgrade ctxmode."
         )
+
+
+def damaged() -> StoreError:
+    return StoreError("The database is damaged: a record cannot be read. Restore it from a backup.")
 
 
 class Document(TypeDecorator[Any]):
@@ -52,30 +57,67 @@ class Document(TypeDecorator[Any]):
     def process_result_value(self, value: bytes | None, dialect: Dialect) -> Any:
         try:
             return None if value is None else json.loads(value.decode("utf-8", "surrogatepass"))
-        except ValueError:
-            raise StoreError(
-                "The database is damaged: a record cannot be read. Restore it from a backup."
-            ) from None
+        except (ValueError, AttributeError):
+            raise damaged() from None
 
 
 metadata = MetaData()
+SESSION_TABLES: list[Table] = []
+"""Those whose rows are copied and deleted with their session."""
 
 
-def _per_session(name: str, *columns: Column[Any]) -> Table:
+def per_session(name: str, *columns: Column[Any]) -> Table:
     session = Column("session", BigInteger, primary_key=True, autoincrement=False)
-    return Table(f"ctxmode_{name}", metadata, session, *columns)
+    SESSION_TABLES.append(table := Table(f"ctxmode_{name}", metadata, session, *columns))
+    return table
 
 
 def _key(name: str) -> Column[int]:
     return Column(name, Integer, primary_key=True, autoincrement=False)
 
 
-meta = Table("ctxmode_meta", metadata, _key("version"))
+def _serial(name: str) -> Column[int]:
+    return Column(name, BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+
+
+def _memories(name: str, *columns: Column[Any]) -> Table:
+    """A row is numbered in its session and, if it is read beyond that, among its owner's.
+
+    It can outlive its session, or never have had one.
+    """
+    return Table(
+        f"ctxmode_{name}",
+        metadata,
+        _serial("key"),
+        Column("session", BigInteger),
+        Column("number", Integer),
+        Column("owner", String),
+        Column("owner_number", Integer),
+        Column("said", Double, nullable=False),
+        Column("recorded", Double, nullable=False),
+        *columns,
+        Column("body", Document, nullable=False),
+        Index(f"ctxmode_{name}_of_session", "session", "number"),
+        Index(f"ctxmode_{name}_of_owner", "owner", "owner_number"),
+    )
+
+
+meta = Table("ctxmode_meta", metadata, _key("version"), Column("unpurged", BigInteger))
+
+owners = Table(
+    "ctxmode_owners",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("count", Integer, nullable=False),
+    Column("epoch", BigInteger, nullable=False),
+    Column("said", Double, nullable=False),
+    Column("updated", String, nullable=False),
+)
 
 sessions = Table(
     "ctxmode_sessions",
     metadata,
-    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    _serial("id"),
     Column("name", String, nullable=False, unique=True),
     Column("owner", String, index=True),
     Column("created", String, nullable=False),
@@ -85,13 +127,17 @@ sessions = Table(
     Column("facts", Integer, nullable=False),
     Column("facts_epoch", BigInteger, nullable=False),
     Column("state", Document, nullable=False),
+    Column("audience", String),
+    Column("mixed", Boolean, nullable=False),
+    Column("facts_version", Integer, nullable=False),
+    Column("sketch", LargeBinary),
     # Ids are held between transactions, so a deleted session's must never name another user's.
     sqlite_autoincrement=True,
 )
 
 # Branch 0 is the conversation. Any other is a tail that an edit or a rollback set aside.
 # A forgotten message keeps its row without a body, so that a list still holding it is no edit.
-messages = _per_session(
+messages = per_session(
     "messages",
     _key("branch"),
     _key("position"),
@@ -101,22 +147,27 @@ messages = _per_session(
     Column("task", String, nullable=False),
     Column("intent", String),
     Column("digest", String, nullable=False),
-    Column("chain", String, nullable=False),
     Column("tokens", Integer, nullable=False),
     Column("counter", String),
     Column("terms", LargeBinary),
     Column("body", Document),
+    Column("audience", String),
 )
 
-facts = _per_session(
-    "facts",
-    _key("number"),
-    Column("position", Integer),
-    Column("recorded", Double, nullable=False),
-    Column("body", Document, nullable=False),
+facts = _memories("facts", Column("position", Integer), Column("message", String))
+decisions = _memories(
+    "decisions", Column("action", String, nullable=False), Column("id", String, nullable=False)
 )
 
-summaries = _per_session(
+deletions = Table(
+    "ctxmode_deletions",
+    metadata,
+    Column("scope", String, primary_key=True),
+    Column("mark", String, primary_key=True),
+    Column("body", Document),
+)
+
+summaries = per_session(
     "summaries",
     Column("task", String, primary_key=True),
     _key("level"),
@@ -126,19 +177,18 @@ summaries = _per_session(
     Column("origin", String, nullable=False),
     Column("claim", Double),
     Column("body", Document, nullable=False),
+    Column("version", Integer, nullable=False),
 )
 Index("ctxmode_summaries_top", summaries.c.session, summaries.c.parent_stop)
 Index("ctxmode_summaries_origin", summaries.c.session, summaries.c.origin)
 
-vectors = _per_session(
+vectors = per_session(
     "vectors",
     Column("model", String, primary_key=True),
     _key("position"),
     Column("data", LargeBinary, nullable=False),
 )
 
-figures = _per_session("figures", _key("number"), Column("body", Document, nullable=False))
-reports = _per_session("reports", _key("number"), Column("body", Document, nullable=False))
-checkpoints = _per_session("checkpoints", _key("number"), Column("body", Document, nullable=False))
-
-SESSION_TABLES = (messages, facts, summaries, vectors, figures, reports, checkpoints)
+figures = per_session("figures", _key("number"), Column("body", Document, nullable=False))
+reports = per_session("reports", _key("number"), Column("body", Document, nullable=False))
+checkpoints = per_session("checkpoints", _key("number"), Column("body", Document, nullable=False))

@@ -1,29 +1,23 @@
 """A session's own row: what it has, and the marks by which a cache notices other writers."""
 
-import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, func, select
-from sqlalchemy.dialects import postgresql, sqlite
 
 from ctxmode.messages import now
-from ctxmode.records import Frame
-from ctxmode.store.prepared import Prepared
-from ctxmode.store.schema import SESSION_TABLES, check_version, meta, reports, sessions
-
-
-def new_mark() -> int:
-    """Marks are random, so that one never comes back after a session is cleared."""
-    return secrets.randbits(62)
+from ctxmode.records import Fact, Frame
+from ctxmode.store.owners import new_mark
+from ctxmode.store.prepared import Prepared, insert_if_new
+from ctxmode.store.schema import check_version, meta, reports, sessions
+from ctxmode.store.shapes import Shape
 
 
 @dataclass
 class State:
     task: str = ""
     frames: dict[str, Frame] = field(default_factory=dict)
-    chain: str = ""
     tokens: int = 0
     turns: int = 0
     system: int | None = None
@@ -46,15 +40,40 @@ class State:
     """What the provider's usage figures and overflow errors have taught us."""
     checkpoints: int = 0
     checkpoint_turns: int = 0
+    said: float = 0.0
+    recorded: float = 0.0
+    """When the latest message was said, and the latest fact recorded, in seconds."""
+    decided: int = 0
+    """The count of facts and decisions just after the latest decision."""
+    heard: bool = False
+    """Whether any message has set the session's audience yet."""
+    vetted: bool = False
+    """The application chose among its facts, so mining it again must add none."""
+    withheld: bool = False
+    """The application refused a fact of the current turn, which stays in this conversation."""
+    remined: int = 0
+    """The position up to which a newer judge has read the log."""
+    summaries_version: int = 0
+    erased: int = 0
+    """Changes whenever something that its prompts may have quoted is deleted."""
+    overlapped: list[str] = field(default_factory=list)
+    displaced: list[str] = field(default_factory=list)
+    """Turns that ran side by side, as "position:digest", which a list may hold in another order."""
 
-    def as_json(self) -> dict[str, Any]:
-        return vars(self) | {"frames": {task: vars(frame) for task, frame in self.frames.items()}}
 
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "State":
-        state = cls(**data)
-        state.frames = {task: Frame(**frame) for task, frame in data["frames"].items()}
-        return state
+FRAME = Shape(
+    Frame,
+    "policy start folded language compactions size turns kept cuts ledger",
+    kept=tuple,
+    cuts=lambda cuts: tuple(map(tuple, cuts)),
+)
+STATE = Shape(
+    State,
+    "task frames tokens turns system base branches rewound revision extracted prompts sent links "
+    "limits checkpoints checkpoint_turns said recorded decided heard vetted withheld remined "
+    "summaries_version erased overlapped displaced",
+    frames=lambda frames: {task: FRAME.load(frame) for task, frame in frames.items()},
+)
 
 
 @dataclass
@@ -73,7 +92,19 @@ class SessionRow:
     epoch: int = 0
     facts: int = 0
     facts_epoch: int = 0
+    audience: str | None = None
+    mixed: bool = False
+    """Its messages differ in who reads them elsewhere. Otherwise all have this `audience`."""
+    facts_version: int = 0
+    """Of the judge that has read the whole log."""
     state: State = field(default_factory=State)
+    learned: list[Fact] = field(default_factory=list, compare=False)
+    """Not stored: what this transaction has learned, to be told once it is committed."""
+
+    def hear(self, audience: str | None) -> None:
+        """Note the audience of a new message."""
+        self.mixed |= self.state.heard and audience != self.audience
+        self.audience, self.state.heard = audience, True
 
 
 class Marks(NamedTuple):
@@ -83,22 +114,29 @@ class Marks(NamedTuple):
     epoch: int
     facts: int
     facts_epoch: int
+    whole: bool = True
+    """False where only some of its messages are the reader's to read."""
 
 
+_c = sessions.c
 _VERSION = select(func.max(meta.c.version)).scalar_subquery()
-_FIELDS = ("name", "owner", "id", "created", "updated", "length", "epoch", "facts", "facts_epoch")
-_HEADS = select(*sessions.c[_FIELDS], sessions.c.state, _VERSION)
-_NAMED = _HEADS.where(sessions.c.name == bindparam("name"))
+_FIELDS = (
+    *("name", "owner", "id", "created", "updated", "length", "epoch", "facts", "facts_epoch"),
+    *("audience", "mixed", "facts_version"),
+)
+_WRITTEN = [name for name in _FIELDS if name not in ("id", "name")]
+_HEADS = select(*_c[_FIELDS], _c.state, _VERSION)
+_NAMED = _HEADS.where(_c.name == bindparam("name"))
 _READ = Prepared(_NAMED)
 _LOCK = Prepared(_NAMED.with_for_update(of=sessions))
-_SAVE = Prepared(
-    sessions.update().where(sessions.c.id == bindparam("key")),
-    [column.name for column in sessions.c if column.name not in ("id", "name")],
-)
+_SAVE = Prepared(sessions.update().where(_c.id == bindparam("key")), [*_WRITTEN, "state"])
 _OF_USER = Prepared(
-    select(*sessions.c[Marks._fields])
-    .where(sessions.c.owner == bindparam("owner"))
-    .order_by(sessions.c.id)
+    select(*_c[Marks._fields[:-1]], ~_c.mixed)
+    .where(
+        _c.owner == bindparam("owner"),
+        _c.mixed | (_c.audience == "") | (_c.audience == bindparam("agent")),
+    )
+    .order_by(_c.id)
 )
 
 
@@ -110,22 +148,22 @@ def read(db: Connection, name: str, *, lock: bool = False) -> SessionRow | None:
 def _head(row: Sequence[Any]) -> SessionRow:
     *columns, state, version = row
     check_version(version)
-    return SessionRow(**dict(zip(_FIELDS, columns, strict=True)), state=State.from_json(state))
+    head = SessionRow(*columns, STATE.load(state))  # type: ignore[call-arg]
+    head.mixed = bool(head.mixed)
+    return head
 
 
 def take(db: Connection, name: str) -> SessionRow:
     """Lock the session for this transaction, creating it if it is new."""
     while (head := read(db, name, lock=True)) is None:
         check_version(db.scalar(select(_VERSION)))
-        fresh = SessionRow(
-            name, created=now(), updated=now(), epoch=new_mark(), facts_epoch=new_mark()
-        )
-        insert = sqlite.insert if db.dialect.name == "sqlite" else postgresql.insert
-        db.execute(insert(sessions).on_conflict_do_nothing(), {"name": name, **_columns(fresh)})
+        marks = {"epoch": new_mark(), "facts_epoch": new_mark()}
+        fresh = SessionRow(name, created=now(), updated=now(), **marks)  # type: ignore[arg-type]
+        insert_if_new(db, sessions, name=name, **_columns(fresh))
     return head
 
 
-def lock_family(db: Connection, name: str, user: str | None = None) -> list[SessionRow]:
+def lock_family(db: Connection, name: str | None, user: str | None = None) -> list[SessionRow]:
     """Lock the session and its user's others, oldest first so that no two lockers deadlock.
 
     `user` stands in where the session has none, or has not been written yet.
@@ -143,7 +181,7 @@ def save_without_reports(db: Connection, head: SessionRow) -> None:
     The new mark keeps out the report of a prompt that is being built at this moment.
     """
     db.execute(reports.delete().where(reports.c.session == head.id))
-    head.facts_epoch = new_mark()
+    head.facts_epoch = head.state.erased = new_mark()
     save(db, head)
 
 
@@ -152,25 +190,31 @@ def save(db: Connection, head: SessionRow) -> None:
 
 
 def _columns(head: SessionRow) -> dict[str, Any]:
-    columns = vars(head) | {"state": head.state.as_json()}
-    del columns["id"], columns["name"]
-    return columns
+    state = STATE.dump(head.state)
+    state["frames"] = {task: FRAME.dump(frame) for task, frame in head.state.frames.items()}
+    return {name: getattr(head, name) for name in _WRITTEN} | {"state": state}
 
 
 def marks_of(head: SessionRow) -> Marks:
     return Marks(head.id, head.name, head.length, head.epoch, head.facts, head.facts_epoch)
 
 
-def family(db: Connection, head: SessionRow) -> list[Marks]:
-    """The sessions that share this one's memory, itself included, oldest first."""
-    own = marks_of(head)
-    if head.owner is None:
+def family(db: Connection, head: SessionRow, user: str | None = "", agent: str = "") -> list[Marks]:
+    """The sessions that a run of this user and agent may read, its own included, oldest first."""
+    own, user = marks_of(head), head.owner if user == "" else user
+    if user is None:
         return [own]
-    rows = _OF_USER.read(db, {"owner": head.owner})
+    rows = _OF_USER.read(db, {"owner": user, "agent": agent})
     return sorted([own, *(Marks(*row) for row in rows if row[0] != head.id)])
 
 
-def delete(db: Connection, head: SessionRow) -> None:
-    for table in SESSION_TABLES:
-        db.execute(table.delete().where(table.c.session == head.id))
-    db.execute(sessions.delete().where(sessions.c.id == head.id))
+def by_last_write(db: Connection, user: str) -> Sequence[str]:
+    """The names of the user's sessions, the latest first."""
+    own = select(_c.name).where(_c.owner == user)
+    return db.scalars(own.order_by(_c.updated.desc(), _c.id.desc())).all()
+
+
+def mined_before(db: Connection, user: str, version: int) -> Sequence[str]:
+    """The names of the user's sessions that an older judge read, the latest first."""
+    older = select(_c.name).where(_c.owner == user, _c.facts_version < version, _c.length > 0)
+    return db.scalars(older.order_by(_c.updated.desc())).all()

@@ -4,13 +4,15 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+import weakref
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, create_engine, event, inspect
+from sqlalchemy import URL, Connection, create_engine, event
 from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.pool import NullPool
 
 from ctxmode.errors import StoreError
@@ -37,25 +39,35 @@ class SQLite(Database):
         self._durable = durable
         self._lock = threading.RLock()
         self._busy = False
+        self._inode: int | None = None
+        # By a weak reference: SQLAlchemy's registries would keep us, and the file, open for good.
+        connect: Any = weakref.WeakMethod(self._connect)
         self._engine = create_engine(
-            url, creator=self._connect, poolclass=NullPool, hide_parameters=True
+            url, creator=lambda: connect()(), poolclass=NullPool, hide_parameters=True
         )
+        self.dialect = self._engine.dialect
         event.listen(self._engine, "handle_error", _keep_connection)
+        with self._explained():
+            self._check_file(create)
+
+    def opened(self) -> None:
+        with self._explained():
+            self._insist("PRAGMA journal_mode=WAL")
+
+    def rows(self, sql: str, given: Mapping[str, Any]) -> list[Any]:
         try:
-            with self._explained():
-                self._check_file(create)
-                self._prepare(create)
-                self._insist("PRAGMA journal_mode=WAL")
-        except StoreError:
-            self.close()
-            raise
+            with self._lock:
+                found: list[Any] = self._driver().execute(sql, given).fetchall()
+        except (SQLAlchemyError, sqlite3.Error, OSError) as error:
+            raise self._error(error) from None
+        return found
 
     def _check_file(self, create: bool) -> None:
         if self._path is None:
             return
         path = Path(os.path.realpath(self._path))
         if not create and not path.exists():
-            raise self._absent()
+            raise self.absent()
         if path.is_dir() or not path.parent.is_dir():
             problem = "it is a folder" if path.is_dir() else "its folder does not exist"
             raise StoreError(f"Cannot use {self.name}: {problem}.")
@@ -86,9 +98,11 @@ class SQLite(Database):
             self._connection = self._engine.connect()
         return self._connection
 
+    def _driver(self) -> Any:
+        return self._open().connection.dbapi_connection
+
     def _run(self, statement: str) -> Any:
-        driver: Any = self._open().connection.driver_connection
-        return driver.execute(statement).fetchall()
+        return self._driver().execute(statement).fetchall()
 
     def _insist(self, pragma: str) -> None:
         """For the statements that give way to another connection at once, and do not wait."""
@@ -128,15 +142,7 @@ class SQLite(Database):
     def _advice(self, cause: BaseException) -> str:
         return _ADVICE.get(_code(cause), "")
 
-    def _is_ready(self, connection: Connection) -> bool:
-        ready = super()._is_ready(connection)
-        if not ready and inspect(connection).get_table_names():
-            raise StoreError(
-                f"{self.name} is another program's database. Give ctxmode a file of its own."
-            )
-        return ready
-
-    def _lock_schema(self, connection: Connection) -> None:
+    def lock_schema(self, connection: Connection) -> None:
         """A writing transaction already holds the whole file."""
 
     def close(self) -> None:
@@ -159,7 +165,7 @@ class SQLite(Database):
                 self._insist("PRAGMA wal_checkpoint(TRUNCATE)")
         except StoreError as error:
             raise StoreError(
-                f"It is deleted, but may still be in the file until forget is run again. {error}"
+                f"It is deleted, but may still be in the file until this is run again. {error}"
             ) from None
 
     def sweep(self) -> None:

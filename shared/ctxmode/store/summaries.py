@@ -6,12 +6,21 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Executable, bindparam, or_, select
 
-from ctxmode.records import Summary
+from ctxmode.records import Place, Summary
+from ctxmode.store.owners import new_mark
 from ctxmode.store.schema import summaries
-from ctxmode.store.session_rows import SessionRow, new_mark
+from ctxmode.store.session_rows import SessionRow
+from ctxmode.store.shapes import Shape
+
+SUMMARY = Shape(
+    Summary,
+    "level start end task origin version fields first_time last_time note places",
+    places=lambda places: {name: [Place(*one) for one in some] for name, some in places.items()},
+)
+_IN_COLUMNS = SUMMARY.keys[:6]
 
 _c = summaries.c
-_ALL = select(_c.level, _c.start, _c.stop, _c.task, _c.origin, _c.body).where(
+_ALL = select(_c.level, _c.start, _c.stop, _c.task, _c.origin, _c.version, _c.body).where(
     _c.session == bindparam("key")
 )
 _TOP = _ALL.where(_c.parent_stop.is_(None), _c.task == bindparam("task"))
@@ -26,10 +35,8 @@ _INSERT = summaries.insert()
 
 
 def _read(db: Connection, query: Executable, head: SessionRow, **where: Any) -> list[Summary]:
-    return [
-        Summary(level, start, stop, task=task, origin=origin, **body)
-        for level, start, stop, task, origin, body in db.execute(query, {"key": head.id, **where})
-    ]
+    rows = db.execute(query, {"key": head.id, **where})
+    return [SUMMARY.load(row[-1] | dict(zip(_IN_COLUMNS, row, strict=False))) for row in rows]
 
 
 def _by_start(found: list[Summary]) -> list[Summary]:
@@ -47,8 +54,8 @@ def _naming(head: SessionRow, summary: Summary) -> dict[str, Any]:
 
 
 def _content(summary: Summary) -> dict[str, Any]:
-    body = {name: getattr(summary, name) for name in ("fields", "first_time", "last_time", "note")}
-    return {"origin": summary.origin, "body": body}
+    body = {key: value for key, value in SUMMARY.dump(summary).items() if key not in _IN_COLUMNS}
+    return {"origin": summary.origin, "body": body, "version": summary.version}
 
 
 def every(db: Connection, head: SessionRow) -> list[Summary]:
@@ -58,6 +65,13 @@ def every(db: Connection, head: SessionRow) -> list[Summary]:
 def top(db: Connection, head: SessionRow, task: str) -> list[Summary]:
     """The summaries that no other covers, oldest first."""
     return _by_start(_read(db, _TOP, head, task=task))
+
+
+def outdated(db: Connection, head: SessionRow, version: int, most: int) -> list[Summary]:
+    """Some that an older version of the code wrote, the lowest level first."""
+    by_code = _c.origin.in_(["extractive", "fallback", "pending"])
+    query = _ALL.where(by_code, _c.version < version).order_by(_c.level, _c.start.desc())
+    return _read(db, query.limit(most), head)
 
 
 def children(db: Connection, head: SessionRow, parent: Summary) -> list[Summary]:

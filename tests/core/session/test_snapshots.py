@@ -102,7 +102,7 @@ def test_restoring_over_a_conversation_needs_the_flag_and_sets_it_aside(original
 DAMAGE = {
     "cut short": lambda data: json.dumps(data)[:-200],
     "not a ctxmode snapshot": lambda data: {"messages": data["messages"]},
-    "newer ctxmode": lambda data: data | {"version": 2},
+    "newer ctxmode": lambda data: data | {"version": 3},
     "50 messages of": lambda data: data | {"messages": data["messages"][:50]},
     "at facts": lambda data: {key: value for key, value in data.items() if key != "facts"},
     "unknown role": lambda data: json.dumps(data).replace('"role": "tool"', '"role": "robot"'),
