@@ -4,16 +4,17 @@ import json
 import re
 from typing import Any
 
-from ctxmode.facts.voice import relayed
 from ctxmode.languages import load
 from ctxmode.limits import NESTING
+from ctxmode.text.reasoning import without_reasoning
+from ctxmode.text.voices import relayed
 
 _STATE_CHARS = 100_000
 _REPAIR_CHARS = 8_000
 """Repair is slow on long input, so only this much of a broken update is read."""
 _MOST_UPDATES = 8
 
-_LETTERS = [*"STATE", r"[_ \-]", *"UPDATE"]
+_LETTERS = [*"STATE", r"[_＿ \-]", *"UPDATE"]
 _MARKER = re.compile(rf"[\[【［] ?{''.join(_LETTERS)} ?[\]】］]", re.IGNORECASE)
 _DECORATION = r"(?:```[a-z]{0,8}\s{0,4}|[*`]{1,2})"
 _DECORATED = re.compile(rf"{_DECORATION}\Z")
@@ -30,7 +31,10 @@ _UNFINISHED_CHARS = 48
 _LEAD = re.compile(r"[\s*`:：]{0,40}(?:json|jso|js|j)?\s{0,40}", re.IGNORECASE)
 _TRAIL = re.compile(r"\s{0,8}```|[*`]{0,2}")
 _STRUCTURE = re.compile(r'[{}｛｝"\\\n]')
-_FULL_WIDTH = str.maketrans("｛｝［］：，“”", '{}[]:,""')
+_FULL_WIDTH = str.maketrans("｛｝［］【】：，“”＂", '{}[][]:,"""')
+_STRING_OR_MARK = re.compile(
+    r'"(?:[^"\\\n]|\\.)*+"|[“「＂](?P<wide>[^”」＂"\n]*+)[”」＂"]|[｛｝［］【】：，“”＂]'
+)
 
 
 def state_instruction(language: str) -> str:
@@ -148,7 +152,10 @@ def strip_state(text: str) -> str:
 
 
 def state_updates(text: str) -> list[dict[str, Any]]:
-    """The last few readable updates of a text, in order, less those that it only quotes."""
+    """The last few readable updates of a text, in order, less those it only quotes or ponders."""
+    if not _MARKER.search(text):
+        return []
+    text = without_reasoning(text)
     starts = [marker.start() for marker in _MARKER.finditer(text)][-_MOST_UPDATES:]
     quoted = relayed(text, starts)
     bodies: list[str] = []
@@ -171,8 +178,8 @@ def parse_state(text: str) -> dict[str, Any] | None:
 def _decode(body: str) -> object:
     if _too_deep(body):
         return None
-    if body[0] == "｛" or ('"' not in body and "“" in body):
-        body = body.translate(_FULL_WIDTH)
+    if not body.isascii():
+        body = _STRING_OR_MARK.sub(_narrowed, body)
     try:
         return json.loads(body)
     except ValueError:
@@ -184,6 +191,13 @@ def _decode(body: str) -> object:
     if not ended or not state[next(reversed(state))]:
         state.popitem()
     return state
+
+
+def _narrowed(match: re.Match[str]) -> str:
+    """JSON's own punctuation for a Chinese keyboard's. What stands inside a string is kept."""
+    if match["wide"] is not None:
+        return json.dumps(match["wide"], ensure_ascii=False)
+    return match[0] if len(match[0]) > 1 else match[0].translate(_FULL_WIDTH)
 
 
 def _too_deep(text: str) -> bool:

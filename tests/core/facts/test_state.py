@@ -75,3 +75,24 @@ def test_an_unreadable_update_gives_no_state(body):
 def test_the_instruction_shows_a_form_that_is_read(language):
     assert parse_state(state_instruction(language))
     assert "[STATE_UPDATE]" in state_request(language)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        '{"db"："pg16，主库"}',
+        "{“db”：“pg16，主库”}",
+        '｛"db": “pg16，主库”，｝',
+        "{「db」：「pg16，主库」}",
+    ],
+)
+def test_full_width_punctuation_is_read_and_a_value_keeps_its_own(body):
+    reply = f"好的。\n【STATE_UPDATE】：{body}"
+    assert (parse_state(reply), streamed(reply)) == ({"db": "pg16，主库"}, "好的。")
+
+
+@pytest.mark.parametrize("opening", ["<think>", ""])
+def test_an_update_inside_reasoning_sets_nothing(opening):
+    pondered = f'{opening}Perhaps.\n[STATE_UPDATE] {{"db": "zebra"}}</think>Use PostgreSQL.'
+    assert parse_state(pondered) is None
+    assert parse_state(pondered + '\n[STATE_UPDATE] {"db": "pg"}') == {"db": "pg"}

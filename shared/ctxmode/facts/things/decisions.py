@@ -1,0 +1,183 @@
+"""What the user chose: in so many words, by pointing at an option, or by agreeing."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ctxmode.facts.things.options import brief, options_in, proposal_in
+from ctxmode.facts.things.traits import flags, marks
+from ctxmode.facts.things.values import Setting
+from ctxmode.facts.things.wording import Sentence, Wording, topic, without
+from ctxmode.messages import fingerprint
+from ctxmode.records import Fact
+from ctxmode.text.identifiers import codes
+from ctxmode.text.sentences import sentences
+from ctxmode.text.terms import squash
+
+_SENTENCE_CHARS = 240
+_ANSWER_CHARS = 90
+_QUESTION_CHARS = 70
+_MOST = 6
+CHOSEN, AGREED, WENT_ALONG = 5, 3, 1
+
+
+def decisions(
+    blank: Fact, said: Sequence[Sentence], setting: Setting, wording: Wording
+) -> list[Fact]:
+    """The decisions among a message's sentences, each a copy of `blank`."""
+    answer = _answer(blank, said, setting, wording) if setting.asked and said else None
+    stated = [
+        fact
+        for fact in _stated(blank, said, setting, wording)
+        if not answer or fact.span != answer.span or answer.strength < CHOSEN
+    ]
+    if answer and not any(fact.span == answer.span for fact in stated):
+        stated.insert(0, answer)
+    # "Scrap that" says nothing that the choice after it does not.
+    return ([fact for fact in stated if fact.traits != ("change", "withdrawal")] or stated)[:_MOST]
+
+
+def _answer(
+    blank: Fact, said: Sequence[Sentence], setting: Setting, wording: Wording
+) -> Fact | None:
+    for sentence in said[:3]:
+        if len(sentence.own) <= _ANSWER_CHARS and (
+            fact := _pointing(blank, sentence, setting, wording)
+        ):
+            return fact
+    first = said[0]
+    firm = wording["decisions.agreement"].match(first.own)
+    if not firm and not wording["decisions.assent"].match(first.own):
+        return None
+    if wording.finds("decisions.objection", " ".join(sentence.own for sentence in said[:2])):
+        return None
+    proposal = proposal_in(setting.asked, wording)
+    if not topic(proposal):
+        return None
+    # What follows the yes is often the next question.
+    start, end = next(wording.clauses(first.own))
+    first = first if firm and len(first.own) <= 40 else first._replace(text=first.text[start:end])
+    offered = firm or len(said) + len(topic(first.own)) == 1
+    return _decision(
+        blank, first, proposal, AGREED if offered else WENT_ALONG, "", ["pointed", "agreed"]
+    )
+
+
+def _pointing(blank: Fact, sentence: Sentence, setting: Setting, wording: Wording) -> Fact | None:
+    own = sentence.own
+    pointer = wording["decisions.pointer"].search(own)
+    picks = wording.finds("decisions.picks", own)
+    words = topic(own) if pointer or picks or len(own) < 25 else set()
+    if not pointer and not 0 < len(words) <= 4:
+        return None
+    if any(wording.finds(name, own) for name in ("sentence.question", "decisions.enquiry")):
+        return None
+    if wording.finds("sentence.supposed", own) or (len(words) > 3 and not picks):
+        return None
+    options = options_in(setting.asked, wording)
+    if rejections := wording.rejections(own):
+        own = without(own, rejections)
+        pointer, words = wording["decisions.pointer"].search(own), topic(own)
+    if pointer:
+        number = wording.ordinals[pointer[pointer.lastindex or 0].lower()]
+        chosen = options[number - 1 : number] if number > 0 else options[-1:]
+    else:
+        chosen = [option for option in options if words and words <= topic(option)]
+    if len(chosen) != 1 or not chosen[0]:
+        return None
+    question = _question(setting)
+    others = {term for option in options for term in topic(option)} - topic(chosen[0])
+    traits = [
+        *flags(
+            pointed=squash(chosen[0]) not in squash(own),
+            change=wording.finds("decisions.second_thoughts", own),
+        ),
+        *marks("over", others - topic(question)),
+    ]
+    return _decision(blank, sentence, chosen[0], CHOSEN, question, traits)
+
+
+def _question(setting: Setting) -> str:
+    """What the user had asked, which says what is being chosen."""
+    asked = sentences(setting.said[0][-400:]) if setting.said else []
+    return next((brief(text, _QUESTION_CHARS) for text in asked[::-1] if topic(text)), "")
+
+
+def _stated(
+    blank: Fact, said: Sequence[Sentence], setting: Setting, wording: Wording
+) -> Iterator[Fact]:
+    turned, before = False, ""
+    for sentence in said:
+        own, lead, before = sentence.own, before, sentence.own
+        if len(own) > _SENTENCE_CHARS or not wording.finds("decisions.clue", own):
+            turned = False
+            continue
+        again = wording.finds("decisions.second_thoughts", own)
+        chooses = wording.finds("decisions.choice", own)
+        asks = wording.finds("sentence.question", own)
+        chooses = chooses or ((again or turned) and wording.finds("decisions.request", own))
+        withdraws = wording.finds("decisions.withdrawal", own)
+        change, turned = again or turned, again
+        if not (chooses or withdraws) or (asks and not (change and own.isascii())):
+            continue
+        if wording.finds("sentence.supposed", own):
+            continue
+        earlier = wording.rejections(lead[-_SENTENCE_CHARS:])
+        for part in _parts(sentence, wording):
+            rejections = wording.rejections(part.text)
+            chosen = without(part.text, rejections)
+            rejects = {term for match in (*rejections, *earlier) for term in topic(match[1])}
+            if not topic(chosen) and not rejects and not withdraws:
+                continue
+            subject = _subject(part.own, wording)
+            offered = not subject and not change and topic(chosen) & topic(setting.asked[:1000])
+            traits = [
+                *marks("rejects", rejects),
+                *marks("subject", subject - rejects),
+                *flags(change=change or withdraws, withdrawal=withdraws and not chooses),
+            ]
+            question = _question(setting) if offered else ""
+            yield _decision(blank, part, chosen, CHOSEN if chooses else AGREED, question, traits)
+
+
+def _subject(words: str, wording: Wording) -> set[str]:
+    """What is being decided: the cache, in "Redis for the cache"."""
+    found = (form.search(words) for form in wording.each("decisions.subject").values())
+    return next((subject for match in found if match and (subject := topic(match[1]))), set())
+
+
+def _parts(sentence: Sentence, wording: Wording) -> Iterator[Sentence]:
+    """One for each thing that a sentence decides, so that each can be reversed by itself."""
+    own, start = sentence.own, 0
+    for cut in wording["decisions.next"].finditer(own):
+        left = own[start : cut.start()]
+        before, after = _subject(left, wording), _subject(own[cut.end() :], wording)
+        if (
+            before
+            and after
+            and before != after
+            and topic(without(left, wording.rejections(left))) - before
+        ):
+            yield Sentence(sentence.start + start, left, sentence.text[start : cut.start()])
+            start = cut.end()
+    yield Sentence(sentence.start + start, own[start:], sentence.text[start:])
+
+
+def _decision(
+    blank: Fact, sentence: Sentence, chosen: str, strength: int, about: str, traits: list[str]
+) -> Fact:
+    return replace(
+        blank,
+        key=f"decision:{fingerprint(sentence.text + chosen)[:8]}",
+        value=chosen,
+        kind="decision",
+        quote=sentence.text,
+        span=(sentence.start, sentence.start + len(sentence.own)),
+        strength=strength,
+        about=about,
+        traits=(
+            *traits,
+            *marks("topic", topic(chosen)),
+            *marks("topic", topic(about) - topic(chosen)),
+            *marks("code", {squash(item.value) for item in codes(chosen)}),
+        ),
+    )
