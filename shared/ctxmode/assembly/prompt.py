@@ -8,11 +8,12 @@ from itertools import accumulate
 
 from ctxmode.assembly.anchors import FactSelector
 from ctxmode.assembly.budget import Draft, Fixed, draft
+from ctxmode.assembly.decisions import Decisions
 from ctxmode.assembly.material import Conversation, Request
 from ctxmode.assembly.parts import Part, PartBuilder, with_text_before
 from ctxmode.assembly.prefix import chained, is_signed
 from ctxmode.assembly.report import Action, Note, Prompt, Report, note_on_range
-from ctxmode.assembly.sections import joined, label
+from ctxmode.assembly.sections import Section, joined, label
 from ctxmode.assembly.shape import shaped
 from ctxmode.messages import Message, blocks_of, fingerprint
 from ctxmode.tokens import PROMPT_OVERHEAD
@@ -29,6 +30,11 @@ class Built:
     """Its tokens up to each message."""
     signed: list[int]
     """The positions of the messages that still have signed thinking."""
+    parts: Sequence[Part]
+    """One for each message."""
+    sections: Sequence[Section]
+    """Every text that was laid into a message as it is."""
+    decisions: Decisions
 
 
 def build(
@@ -144,7 +150,9 @@ def _finished(
     )
     sizes = list(accumulate((part.tokens for part in parts), initial=fixed.tool_tokens))[1:]
     signed = [p.entries[0].position for p in parts if p.entries and is_signed(p.message)]
-    return Built(prompt, chain, sizes, signed)
+    laid = [Section("system", fixed.system), fixed.protocol, *context.head, chosen.skipped]
+    sections = [section for section in (*laid, *context.tail) if section.text]
+    return Built(prompt, chain, sizes, signed, parts, sections, Decisions())
 
 
 def _own_copy(message: Message) -> Message:

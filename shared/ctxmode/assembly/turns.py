@@ -13,6 +13,7 @@ from itertools import pairwise
 from ctxmode import folding
 from ctxmode.assembly.parts import Part, PartBuilder, outgoing, says_nothing
 from ctxmode.assembly.report import Note, note_on
+from ctxmode.assembly.shape import shaped
 from ctxmode.messages import Message, blocks_of, is_text, sendable, text_of
 from ctxmode.records import Entry
 
@@ -26,7 +27,7 @@ class Round:
     def tokens(self) -> int:
         return sum(part.tokens for part in self.parts)
 
-    @property
+    @cached_property
     def tools(self) -> list[str]:
         """The tool behind each result."""
         return [call["function"]["name"] for call in self.parts[0].message.get("tool_calls", [])]
@@ -35,7 +36,7 @@ class Round:
     def start(self) -> int:
         return self.parts[0].entries[0].position
 
-    @property
+    @cached_property
     def end(self) -> int:
         return 1 + max(entry.position for part in self.parts for entry in part.entries)
 
@@ -67,6 +68,12 @@ class Turn:
     def answered(self) -> bool:
         return bool(self.rounds) and self.closing is None
 
+    @property
+    def question(self) -> Entry | None:
+        """The user's own message, where the application has put notes beside it."""
+        entries = self.opening.entries
+        return next(filter(_is_own, entries), entries[-1] if entries else None)
+
     @cached_property
     def whole(self) -> bool:
         """Whether it holds each of its messages as it was given."""
@@ -79,7 +86,8 @@ def turns_of(entries: Sequence[Entry], builder: PartBuilder) -> list[Turn]:
     for entry in entries:
         if entry.role == "system":
             continue
-        if not groups or (entry.role == "user" and _part(entry, builder).message["content"]):
+        asks = entry.role == "user" and _part(entry, builder).message["content"]
+        if not groups or (asks and not _goes_with(groups[-1], entry)):
             groups.append([])
         groups[-1].append(entry)
     return [
@@ -90,25 +98,32 @@ def turns_of(entries: Sequence[Entry], builder: PartBuilder) -> list[Turn]:
     ]
 
 
+def _is_own(entry: Entry) -> bool:
+    return bool(entry.message.get("own_words", True))
+
+
+def _goes_with(group: Sequence[Entry], entry: Entry) -> bool:
+    """A note that the application puts before or after a question is no turn of its own."""
+    if any(earlier.role != "user" for earlier in group):
+        return False
+    return not (_is_own(entry) and any(map(_is_own, group)))
+
+
 def apart(history: Sequence[Turn], current: Turn, builder: PartBuilder) -> list[Turn]:
     """The past turns, with no unanswered question left to run into the question after it."""
     turns = []
     for turn, following in pairwise([*history, current]):
-        if turn.rounds or not _is_question_before(turn.opening, following.opening):
+        if turn.rounds or not _is_question_before(turn, following):
             turns.append(turn)
         elif turn.opening.message != following.opening.message:
             turns.append(replace(turn, closing=builder.filler("assistant", "no_reply")))
     return turns
 
 
-def _is_question_before(first: Part, second: Part) -> bool:
-    """Not so a note that the application puts before a question, or another speaker's words."""
-    said = [entry.message for part in (first, second) for entry in part.entries]
-    return (
-        len(said) == 2
-        and all(message.get("own_words", True) for message in said)
-        and said[0].get("name") == said[1].get("name")
-    )
+def _is_question_before(first: Turn, second: Turn) -> bool:
+    """In a group, one speaker's message after another's is the talk going on."""
+    said = [turn.question for turn in (first, second) if turn.question and _is_own(turn.question)]
+    return len(said) == 2 and said[0].message.get("name") == said[1].message.get("name")
 
 
 def _part(entry: Entry, builder: PartBuilder) -> Part:
@@ -118,7 +133,7 @@ def _part(entry: Entry, builder: PartBuilder) -> Part:
 
 
 def _turn(entries: list[Entry], builder: PartBuilder) -> Turn:
-    opening = None
+    asked: list[Part] = []
     notes: list[Note] = []
     groups: list[list[Entry]] = []
     for entry in entries:
@@ -129,20 +144,21 @@ def _turn(entries: list[Entry], builder: PartBuilder) -> Turn:
         elif says_nothing(_part(entry, builder).message):
             notes.append(note_on(entry.position, "left out", "it is empty"))
         elif entry.role == "user":
-            opening = _part(entry, builder)
+            asked.append(_part(entry, builder))
         else:
             groups.append([entry])
     rounds = tuple(
         builder.remember(("round", g[0].position, g[-1].position), partial(_round, g, builder))
         for g in groups
     )
+    ending = "result_is_reply" if entries[-1].message.get("return_direct") else "no_reply"
     return Turn(
         start=entries[0].position,
         end=entries[-1].position + 1,
-        opening=opening or builder.filler("user", "start"),
+        opening=shaped(asked, builder)[0] if asked else builder.filler("user", "start"),
         rounds=rounds,
         notes=tuple(notes),
-        closing=builder.filler("assistant", "no_reply") if rounds and rounds[-1].tools else None,
+        closing=builder.filler("assistant", ending) if rounds and rounds[-1].tools else None,
     )
 
 
@@ -172,14 +188,15 @@ def _pair(ids: list[str], results: list[Entry]) -> tuple[list[Entry | None], lis
     for entry in reversed(results):
         waiting.setdefault(sendable(entry.message.get("tool_call_id") or ""), []).append(entry)
     paired = [waiting[id_].pop() if waiting.get(id_) else None for id_ in ids]
+    rest = {entry.position: entry for queue in waiting.values() for entry in queue}
+    any_id = iter(sorted(rest))
+    no_id = (entry.position for entry in reversed(waiting.get("", [])))
     for index, id_ in enumerate(ids):
         if paired[index] is None:
             # Order decides only where the call or the result has no id to go by.
-            choices = [queue for key, queue in waiting.items() if queue and not (key and id_)]
-            if choices:
-                paired[index] = min(choices, key=lambda queue: queue[-1].position).pop()
-    orphans = [entry for queue in waiting.values() for entry in queue]
-    return paired, sorted(orphans, key=lambda entry: entry.position)
+            choices = (position for position in (no_id if id_ else any_id) if position in rest)
+            paired[index] = rest.pop(next(choices, -1), None)
+    return paired, [rest[position] for position in sorted(rest)]
 
 
 def _result(entry: Entry, call: Message, builder: PartBuilder) -> Part:

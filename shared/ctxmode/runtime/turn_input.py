@@ -39,7 +39,7 @@ class TurnInput:
 
     @property
     def question(self) -> Entry | None:
-        return next(iter(self.current.opening.entries), None)
+        return self.current.question
 
     def conversation(
         self, recall: Recall | None, reminder: str, quotations: Sequence[Quotation] = ()

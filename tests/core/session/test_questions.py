@@ -87,3 +87,17 @@ def test_speakers_of_a_group_share_a_message():
     chat = session()
     chat.add(user("Pizza?", name="Ana"), user("Sushi.", name="Bo"))
     assert checked(chat).messages == [user("Ana:\nPizza?\n\nBo:\nSushi.")]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_application_s_note_goes_with_the_question_beside_it(order):
+    said = [user("The shop closes at six.", own_words=False), user("Are you open?")][::order]
+    chat = session()
+    chat.add(filler(1), said)
+    assert checked(chat).messages[-1] == user("\n\n".join(m["content"] for m in said))
+
+
+def test_a_turn_that_a_tool_answered_is_not_shown_as_unanswered():
+    chat = session()
+    chat.add(user("Price?"), calling("a"), result("a", "42") | {"return_direct": True})
+    assert checked(chat, "Thanks").messages[-2] == assistant("(The result above was my answer.)")
