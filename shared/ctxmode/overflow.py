@@ -32,6 +32,16 @@ _SIGNS = _patterns(
     r"exceed_context_size_error|exceeds the available context size",  # llama.cpp
     r"input length exceeds the context length|prompt too long; exceeded",  # Ollama
     r"range of input length should be",  # Qwen on DashScope
+    r"maximum prompt length is \d",  # xAI
+    r"exceeded model token limit",  # Kimi
+    r"context window exceeds limit",  # MiniMax
+    r"is greater than the context length|loaded with (?:a )?context length of only",  # LM Studio
+    r"`inputs` (?:tokens \+ `max_new_tokens` must be <=|must have less than \d+ tokens)",  # TGI
+    r"exceeds the model\\?'s maximum context length",  # SGLang
+    r"tokens\) exceeds the maximum allowed length",  # SGLang
+    r"prompt token count of \d+ exceeds the limit|model_max_prompt_tokens_exceeded",  # Copilot
+    r"reduce the length of the messages",  # Groq
+    r"request_too_large",  # Anthropic, for a request of too many bytes
 )
 _WINDOW = _patterns(
     r"\bn_ctx\W{1,5}#",
@@ -42,6 +52,9 @@ _WINDOW = _patterns(
     r"model with # maximum context length",
     r"(?:available context size|model\\?'s context length) \(#",
     r"input length should be \[1, #",
+    r"(?:maximum prompt length is|model token limit:|context length of(?: only)?) #",
+    r"(?:`max_new_tokens` must be <=|`inputs` must have less than|exceeds the limit of) #",
+    r"maximum allowed length \(#",
 )
 _PROMPT = _patterns(
     r"\bn_prompt_tokens\W{1,5}#",
@@ -49,16 +62,22 @@ _PROMPT = _patterns(
     r"# (?:input tokens|in the messages|in your prompt|of text input)",
     r"(?:input token count (?:\(|is )|prompt \(length )#",
     r"(?:request|input) \(# tokens\)",
+    r"(?:request contains|keep the first) # tokens",
+    r"(?:prompt token count of|Given:|n_keep:|input length \() ?#",
+    r"# tokens from the input messages",
 )
 _PROMPT_EXTRA = _patterns(r"# (?:in the functions|of tool input)")
 _OUTPUT = _patterns(
     r"# (?:output tokens|(?:in|for) the (?:completion|output))",
     r"context limit: \d+ \+ #",
     r"tokens\W{1,3}is too large: #",
+    r"# (?:`max_new_tokens`|tokens for the completion)",
 )
 
 _CLASSES = frozenset({"ContextOverflowError", "ContextWindowExceededError"})
-_RATE_LIMIT = re.compile(r"rate[_ ]?limit|tokens per (?:min|day)", re.IGNORECASE)
+_RATE_LIMIT = re.compile(
+    r"rate[_ ]?limit|tokens per (?:min|day)|throttl|too many tokens, please wait", re.IGNORECASE
+)
 _READ_CHARS = 4000
 _MOST_CAUSES = 16
 
@@ -68,12 +87,12 @@ def overflow_of(error: BaseException) -> Overflow | None:
     found, texts = False, []
     for cause in _causes(error):
         text = _text_of(cause)
-        if _status_of(cause) == 429 or _RATE_LIMIT.search(text):
+        if (status := _status_of(cause)) == 429 or _RATE_LIMIT.search(text):
             # A limit on tokens a minute can be worded like an overflow, but waiting cures it.
             break
         texts.append(text)
         named = any(kind.__name__ in _CLASSES for kind in type(cause).__mro__)
-        found = found or named or any(sign.search(text) for sign in _SIGNS)
+        found = found or named or status == 413 or any(sign.search(text) for sign in _SIGNS)
     if not found:
         return None
     text = "\n".join(texts)
