@@ -9,7 +9,6 @@ import reprlib
 from base64 import b64encode
 from collections.abc import Hashable, Iterable, Mapping
 from copy import deepcopy
-from functools import cache
 from typing import Any
 
 from langchain_core.messages import (
@@ -29,17 +28,15 @@ from pydantic import BaseModel
 
 from ctxmode import InputError
 from ctxmode.bridge import Dialect
-from ctxmode.messages import REASONING_KEYS, Message, calls_of, check_json, checked, moment
+from ctxmode.dialects.gemini import signature_of
+from ctxmode.dialects.langchain import CARRIED, DETAILS, DEVELOPER, LIFTED, SIGNATURES, neutral
+from ctxmode.messages import Message, calls_of, check_json, checked, time_in
 from ctxmode_langchain import blocks
 
 Messages = Iterable[MessageLikeRepresentation] | PromptValue
 
-DETAILS = "langchain"
-_CARRIED = "ctxmode"
-_DEVELOPER = "__openai_role__"
 _NO_REFUSAL = {"refusal": None}
 """What `ChatOpenAI` puts on an ordinary reply."""
-_ROLES = {"human": "user", "ai": "assistant"}
 _CLASSES: dict[str, type[BaseMessage]] = {
     "user": HumanMessage,
     "assistant": AIMessage,
@@ -48,9 +45,7 @@ _CLASSES: dict[str, type[BaseMessage]] = {
     "tool": ToolMessage,
     "function": FunctionMessage,
 }
-_NEUTRAL_KWARGS = (*REASONING_KEYS, "refusal", "audio", "extra_content", "function_call")
 _PLACED = {"role", "content", "name", "id", "tool_calls", "tool_call_id", "created_at", DETAILS}
-_OWN_FIELDS = {"type", "role", "content", "name", "id", "tool_call_id", "additional_kwargs"}
 
 
 def to_dicts(messages: Messages) -> list[Message]:
@@ -76,97 +71,48 @@ def listed(messages: Messages) -> list[BaseMessage]:
 
 def to_dict(given: BaseMessage) -> Message:
     message = message_chunk_to_message(given)
-    kwargs = dict(message.additional_kwargs)
-    details = {
-        name: value
-        for name, value in (vars(message) | (message.model_extra or {})).items()
-        if name not in _OWN_FIELDS and not _is_default(message, name, value)
-    }
-    result: Message = {"role": _ROLES.get(message.type, message.type), "content": message.content}
-    if isinstance(message, ChatMessage):
-        result["role"], details["type"] = message.role, "chat"
-    elif isinstance(message, SystemMessage) and kwargs.get(_DEVELOPER) == "developer":
-        result["role"] = kwargs.pop(_DEVELOPER)
-    for name in ("name", "id", "tool_call_id"):
-        if (value := getattr(message, name, None)) is not None:
-            result[name] = value
-    result |= {name: kwargs.pop(name) for name in _NEUTRAL_KWARGS if name in kwargs}
-    if _is_time(kwargs.get("created_at")):
-        result["created_at"] = kwargs.pop("created_at")
-    if isinstance(kwargs.get(_CARRIED), dict):
-        result = kwargs.pop(_CARRIED) | result
-
-    valid, invalid = details.pop("tool_calls", []), details.get("invalid_tool_calls", [])
-    calls = [_call(call, _json(call["args"])) for call in valid]
-    calls += [_call(call, call["args"] or "") for call in invalid]
-    if calls:
-        result["tool_calls"] = calls
-    if isinstance(message.content, list):
-        ids = {call["id"] for call in calls}
-        result["content"], originals = blocks.neutral(message.content, ids)
-        if originals:
-            details["blocks"] = originals
-    if "artifact" in details:
-        details["artifact"] = _artifact(details["artifact"])
-    if kwargs:
-        details["additional_kwargs"] = kwargs
-    if details:
-        result[DETAILS] = details
-    return {name: storable(value) for name, value in result.items()}
+    fields = vars(message) | (message.model_extra or {})
+    if "artifact" in fields:
+        fields["artifact"] = _artifact(fields["artifact"])
+    return neutral({name: storable(value) for name, value in fields.items()})
 
 
 def from_dict(stored: Message) -> BaseMessage:
     message: Message = {k: v if isinstance(v, str) else deepcopy(v) for k, v in stored.items()}
     role, fields = message["role"], message.get(DETAILS) or {}
     content = message.get("content")
-    if originals := fields.pop("blocks", None):
-        content = blocks.restored(list(content or []), originals)
+    if isinstance(content, list) or "blocks" in fields:
+        content = blocks.restored(list(content or []), fields.pop("blocks", {}))
     kwargs = fields.pop("additional_kwargs", {})
-    kwargs |= {name: message[name] for name in (*_NEUTRAL_KWARGS, "created_at") if name in message}
-    carried = {k: v for k, v in message.items() if k not in _PLACED and k not in _NEUTRAL_KWARGS}
+    kwargs |= {name: message[name] for name in LIFTED if name in message}
+    if "created_at" in message and message["created_at"] != time_in(kwargs):
+        kwargs["created_at"] = message["created_at"]
+    if role == "tool" and message.get("status") == "error":
+        fields["status"] = message.pop("status")
+    carried = {k: v for k, v in message.items() if k not in _PLACED and k not in LIFTED}
     fields["id"] = message["id"] if isinstance(message.get("id"), str) else None
     if "id" in message and fields["id"] is None:
         carried["id"] = message["id"]
     if carried:
-        kwargs[_CARRIED] = carried
+        kwargs[CARRIED] = carried
 
     kind, name = _CLASSES[role], message.get("name")
     if fields.pop("type", None) == "chat":
         kind, fields["role"] = ChatMessage, role
     elif role == "developer":
-        kwargs[_DEVELOPER] = role
+        kwargs[DEVELOPER] = role
     elif role == "tool":
         fields["tool_call_id"] = message.get("tool_call_id") or ""
     elif role == "function":
         name = name or ""
     elif role == "assistant" and message.get("tool_calls"):
         fields |= _calls(message, fields.get("invalid_tool_calls", []))
+        signed = ((call.get("id"), signature_of(call)) for call in message["tool_calls"])
+        if signatures := {id_: signature for id_, signature in signed if signature}:
+            kwargs[SIGNATURES] = signatures
+        content = blocks.with_custom_calls(content, message["tool_calls"])
     content = "" if content is None else content
     return kind(content=content, name=name, additional_kwargs=kwargs, **fields)
-
-
-def _is_default(message: BaseMessage, name: str, value: object) -> bool:
-    defaults = _defaults(message.__class__)
-    # The type first: an artifact may be an array, whose comparison is no truth value.
-    return name in defaults and type(value) is type(defaults[name]) and value == defaults[name]
-
-
-@cache
-def _defaults(kind: Any) -> dict[str, Any]:
-    fields = kind.model_fields.items()
-    return {name: field.get_default(call_default_factory=True) for name, field in fields}
-
-
-def _is_time(value: object) -> bool:
-    try:
-        return isinstance(value, str) and bool(moment(value))
-    except ValueError:
-        return False
-
-
-def _call(call: Mapping[str, Any], arguments: str) -> dict[str, Any]:
-    function = {"name": call["name"] or "", "arguments": arguments}
-    return {"id": call["id"], "type": "function", "function": function}
 
 
 def _calls(message: Message, known_invalid: list[Any]) -> dict[str, list[Any]]:
@@ -176,7 +122,11 @@ def _calls(message: Message, known_invalid: list[Any]) -> dict[str, list[Any]]:
     for given, call in zip(unjudged, calls_of(message), strict=False):
         name, arguments = call["function"]["name"], call["function"]["arguments"]
         try:
-            parsed = json.loads(arguments)
+            parsed = (
+                {"__arg1": given["custom"].get("input") or ""}
+                if "custom" in given
+                else json.loads(arguments)
+            )
         except (ValueError, RecursionError):
             parsed = None
         found = {"name": name, "id": given.get("id")}
@@ -189,7 +139,11 @@ def _calls(message: Message, known_invalid: list[Any]) -> dict[str, list[Any]]:
 
 def storable(value: Any) -> Any:
     """As JSON. An object that JSON cannot hold, such as a tool's artifact, is described."""
-    return value if isinstance(value, str) else json.loads(_json(value))
+    if value is None or isinstance(value, str):
+        return value
+    if type(value) in (dict, list) and not value:
+        return type(value)()
+    return json.loads(json.dumps(value, ensure_ascii=False, skipkeys=True, default=_described))
 
 
 def _artifact(value: object) -> object:
@@ -200,10 +154,6 @@ def _artifact(value: object) -> object:
     except (ValueError, RecursionError):
         return reprlib.repr(value)
     return plain
-
-
-def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, skipkeys=True, default=_described)
 
 
 def _described(value: object) -> object:

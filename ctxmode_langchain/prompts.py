@@ -7,10 +7,9 @@ from typing import Any
 from langchain_core.messages import BaseMessage, ChatMessage, SystemMessage
 
 from ctxmode import Prompt
-from ctxmode.messages import REASONING_KEYS, ROLES, Message, blocks_of, is_text, sendable, text_of
-from ctxmode_langchain.messages import DETAILS, from_dict
+from ctxmode.messages import ROLES, blocks_of, is_text, sendable, text_of
+from ctxmode_langchain.rounds import native_messages
 
-_SENT_KEYS = ("content", "tool_calls", "tool_call_id", *REASONING_KEYS)
 _MOST_BREAKPOINTS = 4
 
 
@@ -47,7 +46,7 @@ def system_text(system: BaseMessage | None) -> str:
 
 def messages_of(prompt: Prompt, system: BaseMessage | None = None) -> list[BaseMessage]:
     """`system` is the message whose text the prompt was assembled with."""
-    messages = list(map(_message, prompt.messages, prompt.sources))
+    messages = native_messages(prompt)
     if system is not None and messages and messages[0].type == "system":
         content: Any = messages[0].content
         if isinstance(system.content, list):
@@ -58,29 +57,6 @@ def messages_of(prompt: Prompt, system: BaseMessage | None = None) -> list[BaseM
     return messages
 
 
-def _message(sent: Message, source: Message | None) -> BaseMessage:
-    """The source's details go with it as far as they are still true of what is sent."""
-    if source is None:
-        return from_dict(sent)
-    details = dict(source.get(DETAILS) or {})
-    for name in ("artifact", "type", "invalid_tool_calls"):
-        details.pop(name, None)
-    if all((sent.get(key) or None) == (source.get(key) or None) for key in _SENT_KEYS):
-        named = {"id": source["id"]} if "id" in source else {}
-        return from_dict(sent | named | {DETAILS: details})
-    details.pop("blocks", None)
-    kwargs = details.get("additional_kwargs", {})
-    details["additional_kwargs"] = {key: kwargs[key] for key in kwargs if key != "tool_calls"}
-    if isinstance(sent["content"], list):
-        # With an item's id, OpenAI's Responses API asks for the reasoning that came with it.
-        sent = sent | {"content": [_without_id(block) for block in sent["content"]]}
-    return from_dict(sent | {DETAILS: details})
-
-
-def _without_id(block: dict[str, Any]) -> dict[str, Any]:
-    return {key: block[key] for key in block if key != "id"} if is_text(block) else block
-
-
 def with_breakpoint(
     messages: list[BaseMessage], stable: int, control: dict[str, str] | None, others: object
 ) -> list[BaseMessage]:
@@ -89,18 +65,25 @@ def with_breakpoint(
     Only one of the four breakpoints is used, since LangChain's caching middleware takes three.
     `others` is whatever else in the request may hold some.
     """
-    if _breakpoints([others, [message.content for message in messages]]) >= _MOST_BREAKPOINTS:
+    contents = [message.content for message in messages]
+    if len(_breakpoints([others, contents])) >= _MOST_BREAKPOINTS:
         return messages
     place = stable - 1 if stable and messages[-1].type != "tool" else len(messages) - 1
-    content = blocks_of({"content": messages[place].content})
+    content = blocks_of({"content": contents[place]})
     if not content or not is_text(content[-1]):
         return messages
-    content[-1] = {"cache_control": control or {"type": "ephemeral"}} | content[-1]
+    # A one-hour breakpoint may not follow a five-minute one, so ours lasts as long as the next.
+    later = _breakpoints(contents[place + 1 :])
+    ours = next(iter(later), control) or {"type": "ephemeral"}
+    content[-1] = {"cache_control": ours} | content[-1]
     marked = messages[place].model_copy(update={"content": content})
     return [*messages[:place], marked, *messages[place + 1 :]]
 
 
-def _breakpoints(value: object) -> int:
+def _breakpoints(value: object) -> list[Any]:
     if isinstance(value, dict):
-        return bool(value.get("cache_control")) + _breakpoints(list(value.values()))
-    return sum(map(_breakpoints, value)) if isinstance(value, list) else 0
+        own = [value["cache_control"]] if value.get("cache_control") else []
+        return own + _breakpoints(list(value.values()))
+    return (
+        [found for item in value for found in _breakpoints(item)] if isinstance(value, list) else []
+    )

@@ -1,4 +1,4 @@
-"""LlamaIndex's content blocks as OpenAI-style ones, and back."""
+"""LlamaIndex's content blocks as plain fields, and stored blocks as LlamaIndex's."""
 
 import json
 from base64 import b64decode, b64encode
@@ -8,8 +8,6 @@ from typing import Any
 
 from llama_index.core.base.llms.types import (
     AudioBlock,
-    CitableBlock,
-    CitationBlock,
     ContentBlock,
     DocumentBlock,
     ImageBlock,
@@ -20,11 +18,12 @@ from llama_index.core.base.llms.types import (
 from pydantic import BaseModel, TypeAdapter
 from pydantic_core import to_jsonable_python
 
-from ctxmode.messages import REASONING_BLOCKS, Block, is_text
-from ctxmode.tokens import is_media
+from ctxmode.blocks import Block, fields_of, kind_of, media_type, type_of, unwrapped
+from ctxmode.dialects.llamaindex import BYTES
 
-_BYTES = "__bytes__"
 _PAYLOADS = ("image", "audio", "video", "data")
+_LINKS = ("url", "file_data", "image_url", "audio_url", "video_url", "file_url")
+_INLINE = ("data", "base64", "bytes", "result")
 _ANY_BLOCK: TypeAdapter[ContentBlock] = TypeAdapter(ContentBlock)
 
 
@@ -33,7 +32,7 @@ def packed(value: Any) -> Any:
     if value is None or type(value) in (str, int, float, bool):
         return value
     if isinstance(value, bytes):
-        return {_BYTES: b64encode(value).decode()}
+        return {BYTES: b64encode(value).decode()}
     if isinstance(value, BaseModel):
         return packed(value.model_dump())
     if isinstance(value, dict):
@@ -45,56 +44,20 @@ def packed(value: Any) -> Any:
 
 def unpacked(value: Any) -> Any:
     if isinstance(value, dict):
-        if value.keys() == {_BYTES}:
-            return b64decode(value[_BYTES])
+        if value.keys() == {BYTES}:
+            return b64decode(value[BYTES])
         return {key: unpacked(item) for key, item in value.items()}
     return [unpacked(item) for item in value] if isinstance(value, list) else value
 
 
-def neutral_block(block: ContentBlock) -> Block | None:
-    """None for what is no part of the content: calls, cache points and unsigned thinking."""
-    match block:
-        case TextBlock():
-            return {"type": "text", "text": block.text}
-        case ImageBlock():
-            detail = {"detail": block.detail} if block.detail else {}
-            url = _url(block, block.image, block.image_mimetype)
-            return {"type": "image_url", "image_url": {"url": url, **detail}}
-        case AudioBlock() if block.audio or block.path:
-            audio = {"data": _base64(block.audio, block.path), "format": block.format}
-            return {"type": "input_audio", "input_audio": audio}
-        case AudioBlock():
-            return {"type": "audio_url", "audio_url": {"url": str(block.url or "")}}
-        case VideoBlock():
-            url = _url(block, block.video, block.video_mimetype)
-            return {"type": "video_url", "video_url": {"url": url}}
-        case DocumentBlock():
-            url = _url(block, block.data, block.document_mimetype)
-            key = "file_data" if url.startswith("data:") else "url"
-            return {"type": "file", "file": {"filename": block.title, key: url}}
-        case ThinkingBlock():
-            return _signed(block)
-        case CitableBlock() | CitationBlock():
-            said = [part.text for part in block.nested_blocks if isinstance(part, TextBlock)]
-            return {"type": "text", "text": "\n".join([f"{block.title} ({block.source})", *said])}
-    return None
-
-
-def _signed(block: ThinkingBlock) -> Block | None:
-    seal = block.additional_information
-    if seal.get("type") == "redacted_thinking" and isinstance(seal.get("data"), str):
-        return {"type": "redacted_thinking", "data": seal["data"]}
-    if seal.get("signature") and isinstance(seal["signature"], str):
-        return {"type": "thinking", "thinking": block.content or "", "signature": seal["signature"]}
-    return None
-
-
-def _url(
-    block: ImageBlock | VideoBlock | DocumentBlock, payload: bytes | IOBase | None, mime: str | None
-) -> str:
-    if not payload and not block.path:
-        return str(block.url or "")
-    return f"data:{mime or 'application/octet-stream'};base64,{_base64(payload, block.path)}"
+def plain_fields(block: ContentBlock) -> dict[str, Any]:
+    """A block as JSON, with the contents of its file in base64."""
+    fields = dict(vars(block))
+    if key := next((key for key in _PAYLOADS if key in fields), None):
+        payload, path = fields.pop(key), fields.pop("path")
+        fields["url"] = fields["url"] and str(fields["url"])
+        fields[key] = _base64(payload, path) if payload or path else None
+    return {name: packed(value) for name, value in fields.items()}
 
 
 def _base64(payload: bytes | IOBase | None, path: str | Path | None) -> str:
@@ -110,30 +73,40 @@ def _base64(payload: bytes | IOBase | None, path: str | Path | None) -> str:
 
 def native_block(block: Block) -> ContentBlock:
     """What LlamaIndex has no block for becomes text."""
-    kind = block.get("type", "")
-    if is_text(block):
+    kind = kind_of(block)
+    if kind == "text":
         return TextBlock(text=block["text"])
-    if kind in REASONING_BLOCKS:
-        seal = {key: value for key, value in block.items() if key not in ("type", kind)}
-        if kind == "redacted_thinking":
-            seal["type"] = kind
-        text = block.get(kind)
-        return ThinkingBlock(
-            content=text if isinstance(text, str) else None, additional_information=seal
-        )
-    if is_media(block):
-        return _media(kind, block) or TextBlock(text=f"({kind})")
+    if kind == "reasoning":
+        return _thinking(block)
+    if medium := media_type(block):
+        return _media(medium, unwrapped(block)) or TextBlock(text=f"({type_of(block)})")
+    if kind in ("hosted", "call"):
+        # No client here could send it back, and what is sealed in it would be counted as text.
+        return TextBlock(text=f"({type_of(block)})")
     return TextBlock(text=json.dumps(block, ensure_ascii=False))
+
+
+def _thinking(block: Block) -> ThinkingBlock:
+    name = type_of(block)
+    seal = {key: value for key, value in block.items() if key not in ("type", name)}
+    text = block.get(name)
+    if isinstance(text, dict):  # Bedrock's
+        seal = dict(text.get("reasoningText", text))
+        text = seal.pop("text", None)
+    elif name == "redacted_thinking":
+        seal["type"] = name
+    return ThinkingBlock(
+        content=text if isinstance(text, str) else None, additional_information=seal
+    )
 
 
 def _media(kind: str, block: Block) -> ContentBlock | None:
     """Providers nest the same few fields under the block's type, under `source`, or not at all."""
-    inner = block.get(kind) or block.get("source") or {}
-    fields = block | (inner if isinstance(inner, dict) else {"url": inner})
+    fields = dict(fields_of(block))
     if fields.get("type") == "text" and isinstance(fields.get("data"), str):
         return TextBlock(text=fields["data"])
-    url = str(fields.get("url") or fields.get("file_data") or "")
-    data = str(fields.get("data") or fields.get("base64") or "")
+    url = str(next(filter(None, map(fields.get, _LINKS)), ""))
+    data = str(next(filter(None, map(fields.get, _INLINE)), ""))
     mime = fields.get("mime_type") or fields.get("media_type")
     if url.startswith("data:") and ";base64," in url:
         mime, _, data = url.removeprefix("data:").partition(";base64,")
@@ -141,13 +114,13 @@ def _media(kind: str, block: Block) -> ContentBlock | None:
         return None
     payload, link = (data.encode(), None) if data else (None, url)
     try:
-        if "image" in kind:
+        if kind == "image":
             return ImageBlock(
                 image=payload, url=link, image_mimetype=mime, detail=fields.get("detail")
             )
-        if "audio" in kind:
+        if kind == "audio":
             return AudioBlock(audio=payload, url=link, format=fields.get("format"))
-        if "video" in kind:
+        if kind == "video":
             return VideoBlock(video=payload, url=link, video_mimetype=mime)
         return DocumentBlock(
             data=payload, url=link, title=fields.get("filename"), document_mimetype=mime

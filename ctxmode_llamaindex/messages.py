@@ -5,8 +5,8 @@ only the dict can say rides in `additional_kwargs["ctxmode"]`.
 """
 
 import json
-from collections.abc import Hashable, Iterator, Mapping
-from contextlib import suppress
+from base64 import b64decode
+from collections.abc import Hashable, Mapping
 from copy import deepcopy
 from typing import Any
 
@@ -20,13 +20,15 @@ from llama_index.core.base.llms.types import (
     ToolCallBlock,
 )
 
+from ctxmode.dialects.gemini import signature_of
+from ctxmode.dialects.llamaindex import SIGNATURES, neutral
 from ctxmode.errors import InputError
-from ctxmode.messages import ROLES, Block, Message, blocks_of, calls_of, is_text, moment
+from ctxmode.messages import ROLES, Message, blocks_of, calls_of, time_in
 from ctxmode_llamaindex.blocks import (
     details_of,
     native_block,
-    neutral_block,
     packed,
+    plain_fields,
     unpacked,
     with_details,
 )
@@ -35,9 +37,8 @@ GivenMessage = ChatMessage | Mapping[str, Any]
 
 OWN = "llamaindex"
 _ORIGINAL = "ctxmode"
-_SHARED_KEYS = ("name", "tool_call_id", "created_at")
 _READ_KEYS = {"role", "content", "tool_calls", "reasoning_content", OWN}
-_SENT_KEYS = {*_READ_KEYS, *_SHARED_KEYS}
+_SENT_KEYS = {*_READ_KEYS, "name", "tool_call_id", "reasoning_details"}
 
 
 def to_dict(message: GivenMessage) -> Message:
@@ -63,7 +64,7 @@ def from_dict(message: Message) -> ChatMessage:
 def sendable_message(
     message: Message, source: Message | None, *, parse: bool = False
 ) -> ChatMessage:
-    """A prompt's message. While it says what its source does, it keeps the provider's signatures.
+    """A prompt's message. While it says what its source does, it keeps the source's own blocks.
 
     Nothing else of the source goes with it, since only what was counted may be sent. With
     `parse`, the arguments of its calls are dicts, however they were spelled.
@@ -72,6 +73,7 @@ def sendable_message(
     layout = own.get("blocks", [])
     if source is None or not own or _said(message) != _said(source):
         native = _native({key: message[key] for key in message if key in _SENT_KEYS})
+        _sign_calls(native, message, from_gemini=SIGNATURES in own.get("kwargs", {}))
     else:
         signatures = {k: v for k, v in own.get("kwargs", {}).items() if "signature" in k}
         kept = {"kwargs": signatures}
@@ -80,15 +82,30 @@ def sendable_message(
         native = _native(message | {"content": source["content"], OWN: kept})
     # A cache point marks the end of one prompt, and some clients refuse it.
     native.blocks = [block for block in native.blocks if not isinstance(block, CachePoint)]
+    parse = parse or came_parsed(source)
     for block in native.blocks:
         if isinstance(block, ToolCallBlock) and isinstance(block.tool_kwargs, str):
             # Anthropic's client takes only a dict. OpenAI's spells one in its own way, which can be
             # longer than what was counted.
             parsed = json.loads(block.tool_kwargs)
-            came_parsed = any("tool_kwargs" in details for _, details in layout)
-            if parse or came_parsed or json.dumps(parsed) == block.tool_kwargs:
+            if parse or json.dumps(parsed) == block.tool_kwargs:
                 block.tool_kwargs = parsed
     return native
+
+
+def came_parsed(source: Message | None) -> bool:
+    """Whether a client gave the arguments of this message's calls as dicts."""
+    layout = ((source or {}).get(OWN) or {}).get("blocks", [])
+    return any("tool_kwargs" in details for _, details in layout)
+
+
+def _sign_calls(native: ChatMessage, message: Message, from_gemini: bool) -> None:
+    """Gemini's client finds a signature by its block's place, and the calls are the last blocks."""
+    signatures = [signature_of(call) for call in calls_of(message)]
+    if any(signatures) or from_gemini:
+        unsigned = [None] * (len(native.blocks) - len(signatures))
+        decoded = [b64decode(text, altchars=b"-_") if text else None for text in signatures]
+        native.additional_kwargs[SIGNATURES] = [*unsigned, *decoded]
 
 
 def _said(message: Message) -> tuple[object, ...]:
@@ -114,11 +131,8 @@ def _neutral(message: ChatMessage) -> Message:
     if role in ROLES and not kwargs and [*map(type, message.blocks)] == [TextBlock]:
         return {"role": role, "content": message.content}
 
-    stored: Message = {"role": role if role in ROLES else "assistant"}
+    stored, places, kwargs = neutral(role, [*map(plain_fields, message.blocks)], packed(kwargs))
     own: dict[str, Any] = {} if role in ROLES else {"role": role}
-    kwargs = packed(kwargs)
-    stored |= {key: kwargs.pop(key) for key in _SHARED_KEYS if _is_shared(key, kwargs.get(key))}
-    places = _gather(message.blocks, kwargs, stored)
     if "tool_calls" in stored and kwargs.get("tool_calls") == stored["tool_calls"]:
         own["calls_in_kwargs"] = bool(kwargs.pop("tool_calls"))
     rebuilt = _by_place(stored)
@@ -130,56 +144,6 @@ def _neutral(message: ChatMessage) -> Message:
         ]
     own |= {"kwargs": kwargs} if kwargs else {}
     return stored | {OWN: own} if own else stored
-
-
-def _is_shared(key: str, value: object) -> bool:
-    if not isinstance(value, str):
-        return False
-    with suppress(ValueError):
-        return key != "created_at" or bool(moment(value))
-    return False
-
-
-def _gather(blocks: list[ContentBlock], kwargs: dict[str, Any], stored: Message) -> list[str]:
-    """Fill in content, reasoning and calls. Returns the place that each block went to."""
-    content: list[Block] = []
-    calls, thoughts, places = [], [], []
-    replying = stored["role"] == "assistant"
-    for block in blocks:
-        if neutral := neutral_block(block):
-            content.append(neutral)
-            places.append("content")
-        elif replying and isinstance(block, ToolCallBlock):
-            calls.append(_call(block.tool_call_id, block.tool_name, packed(block.tool_kwargs)))
-            places.append("call")
-        elif replying and isinstance(block, ThinkingBlock) and block.content:
-            thoughts.append(block.content)
-            places.append("reasoning")
-        else:
-            places.append("own")
-    only_text = len(content) == 1 and is_text(content[0])
-    stored["content"] = content[0]["text"] if only_text else content or None
-    if thoughts:
-        stored["reasoning_content"] = "\n".join(thoughts)
-    if replying and (calls := calls or list(_calls_in(kwargs))):
-        stored["tool_calls"] = calls
-    return places
-
-
-def _call(id_: object, name: str, arguments: object) -> dict[str, Any]:
-    text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
-    function = {"name": name, "arguments": text}
-    return {"id": str(id_ or ""), "type": "function", "function": function}
-
-
-def _calls_in(kwargs: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """Integrations that predate `ToolCallBlock` keep calls in their provider's own shape."""
-    given = kwargs.get("tool_calls") or [kwargs.get("function_call")]
-    for call in given if isinstance(given, list) else ():
-        function = call.get("function") or call if isinstance(call, dict) else None
-        if isinstance(function, dict) and isinstance(function.get("name"), str):
-            found = (function[key] for key in ("arguments", "input", "args") if function.get(key))
-            yield _call(call.get("id"), function["name"], next(found, {}))
 
 
 def _by_place(message: Message) -> dict[str, list[ContentBlock]]:
@@ -208,7 +172,10 @@ def _native(message: Message) -> ChatMessage:
         queues = {place: iter(blocks) for place, blocks in rebuilt.items()}
         blocks = [with_details(next(queues[place], None), more) for place, more in own["blocks"]]
     kwargs = {key: deepcopy(value) for key, value in message.items() if key not in _READ_KEYS}
-    kwargs |= unpacked(own.get("kwargs", {}))
+    rest = unpacked(own.get("kwargs", {}))
+    if (time := time_in(rest)) and kwargs.get("created_at") == time:
+        del kwargs["created_at"]
+    kwargs |= rest
     if own.get("calls_in_kwargs"):
         kwargs["tool_calls"] = calls_of(message)
     native = ChatMessage(role=own.get("role", message["role"]), blocks=blocks)

@@ -2,23 +2,28 @@
 
 import json
 import re
+import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
+from cachetools import LRUCache
+
 from ctxmode import folding
+from ctxmode.assembly import replies
+from ctxmode.assembly.replies import without_reasoning as without_reasoning
 from ctxmode.assembly.report import Note, note_on
+from ctxmode.blocks import Block, call_id, hosted_link, is_text, kind_of
 from ctxmode.languages import load
 from ctxmode.messages import (
-    REASONING_BLOCKS,
     REASONING_KEYS,
-    Block,
+    Call,
     Message,
     blocks_of,
     calls_of,
     fingerprint,
-    is_text,
+    is_screenshot,
     sendable,
     text_of,
 )
@@ -31,7 +36,9 @@ T = TypeVar("T")
 _PASSED_BACK = (*REASONING_KEYS, "extra_content")
 _NOT_IN_A_NAME = re.compile(r"[\s<|\\/>\0]+")
 _SMALLEST_TEXT = 12
-_MEMO_SIZE = 8192
+_MEMO_SIZE = 32_768
+"""Several entries for each of the most calls that one round may have."""
+_ABSENT: Any = object()
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,22 @@ class Part:
     def digest(self) -> str:
         return fingerprint(json.dumps(self.message, sort_keys=True))
 
+    @cached_property
+    def atomic(self) -> bool:
+        """Whether it is a reply that a provider takes back only as it came."""
+        return replies.is_atomic(self.message)
+
+    @cached_property
+    def hosted(self) -> list[tuple[str, bool]]:
+        """The `hosted_link` of each block that has one."""
+        links = map(hosted_link, blocks_of(self.message)) if self.atomic else ()
+        return [link for link in links if link]
+
+    @cached_property
+    def signed(self) -> bool:
+        """Whether it holds Claude's signed thinking."""
+        return self.atomic and replies.is_claudes(self.message, self.entries)
+
 
 @dataclass
 class PartBuilder:
@@ -59,14 +82,17 @@ class PartBuilder:
     policy: Policy
     counter: Counter
     language: str
-    _memo: dict[Hashable, Any] = field(default_factory=dict)
+    _memo: LRUCache[Hashable, Any] = field(default_factory=partial(LRUCache, _MEMO_SIZE))
+    _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def remember(self, key: Hashable, make: Callable[[], T]) -> T:
-        if key not in self._memo:
-            if len(self._memo) >= _MEMO_SIZE:
-                self._memo.clear()
-            self._memo[key] = make()
-        made: T = self._memo[key]
+        """`key` is a value that holds everything on which the result depends."""
+        with self._lock:
+            made: T = self._memo.get(key, _ABSENT)
+        if made is _ABSENT:
+            made = make()
+            with self._lock:
+                self._memo[key] = made
         return made
 
     def words(self, table: str, name: str) -> str:
@@ -81,35 +107,82 @@ class PartBuilder:
     def changed(self, part: Part, message: Message, note: Note | None = None) -> Part:
         return self.part(message, part.entries, *part.notes, *([note] if note else []))
 
-    def shrunk(self, part: Part, tokens: int, reason: str) -> Part:
-        """The part cut down to `tokens`, or as near as its role and calls allow."""
-        if part.tokens <= tokens or not part.entries:
+    def finished(self, part: Part) -> Part:
+        """A reply of a turn that is over, without its reasoning and its hosted calls."""
+        if not part.atomic or (message := replies.finished(part.message)) == part.message:
             return part
-        message = without_reasoning(part.message)
-        if "tool_calls" in message:
-            message = self._with_short_calls(message, tokens)
-        if self.counter.message(message) > tokens and message["content"]:
-            message = self._with_short_content(message, tokens)
+        reason = "its reasoning and hosted tool calls are old"
+        note = note_on(part.entries[0].position, "folded", reason, "tool_turns")
+        return self.changed(part, self.speaking(message), note)
+
+    def without_thoughts(self, part: Part) -> Part:
+        """A reply of a turn that is over, without the reasoning that is written into its text."""
+        if not part.entries or not replies.thinks_aloud(part.message):
+            return part
+        position = part.entries[0].position
+
+        def make() -> Part:
+            note = note_on(position, "folded", "the reasoning in its text is old")
+            return self.changed(part, self.speaking(replies.without_thoughts(part.message)), note)
+
+        return self.remember(("without thoughts", position, part.digest, part.notes), make)
+
+    def speaking(self, reply: Message) -> Message:
+        """The reply, with a filler if nothing is left of it."""
+        return (
+            reply | {"content": self.words("fillers", "no_reply")} if says_nothing(reply) else reply
+        )
+
+    def shrunk(self, part: Part, tokens: int, reason: str) -> Part:
+        """The part cut down to `tokens`, or as near as it can be. An atomic one is not cut."""
+        if part.tokens <= tokens or not part.entries or part.atomic:
+            return part
+        return self._clipped(part, self._short(part.message, tokens), reason)
+
+    def forced(self, part: Part, tokens: int, reason: str) -> Part:
+        """As `shrunk`, for a reply that has to be sent although it is atomic and too large.
+
+        Its arguments give way first, unless it is the reasoning that takes the room.
+        """
+        if part.tokens <= tokens or not part.atomic:
+            return self.shrunk(part, tokens, reason)
+        message = part.message
+        frame = self.counter.message(_with_bare_calls(message))
+        if "tool_calls" in message and frame <= tokens * 3 // 4:
+            return self._clipped(part, self._with_short_calls(message, tokens - frame), reason)
+        plain = self.speaking(replies.finished(message, signatures=True))
+        return self._clipped(part, self._short(plain, tokens), reason)
+
+    def _clipped(self, part: Part, message: Message, reason: str) -> Part:
         if message == part.message:
             return part
         reason = f"{part.tokens} tokens, and {reason}"
-        return self.changed(
-            part, message, note_on(part.entries[0].position, "clipped", reason, "window")
-        )
+        note = note_on(part.entries[0].position, "clipped", reason, "window")
+        return self.changed(part, message, note)
 
-    def _with_short_calls(self, message: Message, tokens: int) -> Message:
-        bare = [_with_arguments(call, "{}") for call in message["tool_calls"]]
-        frame = self.counter.message(message | {"content": None, "tool_calls": bare})
-        spoken = min(self.counter.text(text_of(message)), tokens // 4)
-        each = (tokens - frame - spoken) // len(bare)
-        calls = []
-        for call in message["tool_calls"]:
-            arguments = call["function"]["arguments"]
-            if self._as_argument(arguments) > each:
-                short = folding.reduce(arguments, max(each, 1), self._as_argument, self.language)
-                arguments = short if _is_object(short) else "{}"
-            calls.append(_with_arguments(call, arguments))
-        return message | {"tool_calls": calls}
+    def _short(self, message: Message, tokens: int) -> Message:
+        if "tool_calls" in message:
+            frame = self.counter.message(_with_bare_calls(message) | {"content": None})
+            spoken = min(self.counter.text(text_of(message)), tokens // 4)
+            message = self._with_short_calls(message, tokens - frame - spoken)
+        if self.counter.message(message) > tokens and message["content"]:
+            message = self._with_short_content(message, tokens)
+        return message
+
+    def _with_short_calls(self, message: Message, room: int) -> Message:
+        each = room // len(message["tool_calls"])
+        return message | {"tool_calls": [self._short_call(c, each) for c in message["tool_calls"]]}
+
+    def _short_call(self, call: Call, tokens: int) -> Call:
+        given = call["custom"]["input"] if "custom" in call else call["function"]["arguments"]
+        if self._as_argument(given) <= tokens:
+            return call
+        if "custom" in call:
+            return _with_input(
+                call, folding.clip(given, max(tokens, 1), self._as_argument, self.language)
+            )
+        short = folding.reduce(given, max(tokens, 1), self._as_argument, self.language)
+        return _with_input(call, short if _is_object(short) else "")
 
     def _as_argument(self, text: str) -> int:
         return self.counter.text(json.dumps(text, ensure_ascii=False))
@@ -137,10 +210,12 @@ def outgoing(entry: Entry) -> Message:
     """A stored message in the form that providers take. Its content is None if it says nothing."""
     given = entry.message
     content = given.get("content")
-    if isinstance(content, str):
+    calls = calls_of(given)
+    if isinstance(content, str) and not is_screenshot(given):
         content = content if content.strip() else None
     else:
-        content = [b for b in blocks_of(given) if not is_text(b) or b["text"].strip()] or None
+        ids = {call["id"] for call in calls}
+        content = [block for block in blocks_of(given) if _is_sent(block, ids)] or None
     message: Message = {"role": entry.role, "content": content}
     if given.get("name"):
         message["name"] = _NOT_IN_A_NAME.sub("_", given["name"])[:64]
@@ -148,24 +223,42 @@ def outgoing(entry: Entry) -> Message:
         if content is None and isinstance(given.get("refusal"), str):
             message["content"] = given["refusal"].strip() or None
         message |= {key: given[key] for key in _PASSED_BACK if given.get(key)}
-        if calls := calls_of(given):
+        if calls:
+            # DeepSeek asks for the key back even when the model left it empty.
+            if given.get("reasoning_content") == "":
+                message["reasoning_content"] = ""
             message["tool_calls"] = [_outgoing_call(call) for call in calls]
     sent: Message = _encodable(message)
     return sent
 
 
-def _outgoing_call(call: dict[str, Any]) -> dict[str, Any]:
-    arguments = call["function"]["arguments"]
-    if not _is_object(arguments):
-        # Servers parse the arguments of past calls, and refuse the prompt if they cannot.
-        arguments = json.dumps({"input": arguments}, ensure_ascii=False)
-    function = {"name": call["function"]["name"] or "unknown", "arguments": arguments}
+def _is_sent(block: Block, call_ids: set[str]) -> bool:
+    if is_text(block):
+        return bool(block["text"].strip())
+    return kind_of(block) != "call" or str(call_id(block)) not in call_ids
+
+
+def _outgoing_call(call: Call) -> Call:
+    name, arguments = call["function"]["name"] or "unknown", call["function"]["arguments"]
+    if isinstance(custom := call.get("custom"), dict):
+        tool = {"type": "custom", "custom": {"name": name, "input": str(custom.get("input") or "")}}
+    else:
+        if not _is_object(arguments):
+            # Servers parse the arguments of past calls, and refuse the prompt if they cannot.
+            arguments = json.dumps({"input": arguments}, ensure_ascii=False)
+        tool = {"type": "function", "function": {"name": name, "arguments": arguments}}
     signed = {"extra_content": call["extra_content"]} if "extra_content" in call else {}
-    return {"id": call["id"], "type": "function", "function": function, **signed}
+    return {"id": call["id"], **tool, **signed}
 
 
-def _with_arguments(call: dict[str, Any], arguments: str) -> dict[str, Any]:
-    return call | {"function": call["function"] | {"arguments": arguments}}
+def _with_input(call: Call, text: str) -> Call:
+    if "custom" in call:
+        return call | {"custom": call["custom"] | {"input": text}}
+    return call | {"function": call["function"] | {"arguments": text or "{}"}}
+
+
+def _with_bare_calls(message: Message) -> Message:
+    return message | {"tool_calls": [_with_input(c, "") for c in message.get("tool_calls", ())]}
 
 
 def _is_object(arguments: str) -> bool:
@@ -185,16 +278,13 @@ def _encodable(value: Any) -> Any:
     return value
 
 
-def without_reasoning(message: Message) -> Message:
-    plain = {key: value for key, value in message.items() if key not in REASONING_KEYS}
-    if message["role"] == "assistant" and isinstance(plain["content"], list):
-        blocks = [b for b in plain["content"] if b.get("type") not in REASONING_BLOCKS]
-        plain["content"] = blocks or None
-    return plain
-
-
 def says_nothing(message: Message) -> bool:
-    return "tool_calls" not in message and without_reasoning(message)["content"] is None
+    if "tool_calls" in message:
+        return False
+    content = message["content"]
+    return not content or (
+        isinstance(content, list) and all(kind_of(block) == "reasoning" for block in content)
+    )
 
 
 def with_text_before(message: Message, text: str) -> Message:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from ctxmode.assembly.parts import Part, PartBuilder, with_text_before
+from ctxmode.blocks import hosted_link
 from ctxmode.messages import Message, blocks_of, fingerprint
 
 
@@ -15,7 +16,7 @@ def shaped(parts: Iterable[Part], builder: PartBuilder) -> list[Part]:
     for role, group in groupby(parts, lambda part: part.role):
         run = list(group)
         merged += run if role == "tool" or len(run) == 1 else [_merged(run, builder)]
-    return _with_unique_ids(merged, builder)
+    return _with_unique_ids(_with_hosted_pairs(merged, builder), builder)
 
 
 def _merged(run: Sequence[Part], builder: PartBuilder) -> Part:
@@ -39,10 +40,33 @@ def _signed(message: Message) -> Message:
     return unnamed
 
 
+def _with_hosted_pairs(parts: list[Part], builder: PartBuilder) -> list[Part]:
+    """A hosted call can be answered in the next reply. If one of the two is gone, both go.
+
+    The last reply may hold a call that the provider has yet to answer.
+    """
+    halves = {index: part.hosted for index, part in enumerate(parts) if part.hosted}
+    if not halves:
+        return parts
+    present = {link for links in halves.values() for link in links}
+    last = max(index for index, part in enumerate(parts) if part.role == "assistant")
+    for index, links in halves.items():
+        alone = {(id_, call) for id_, call in links if (id_, not call) not in present}
+        if index == last and parts[-1].role == "tool":
+            alone = {(id_, call) for id_, call in alone if not call}
+        if alone:
+            message = parts[index].message
+            kept = [block for block in blocks_of(message) if hosted_link(block) not in alone]
+            reply = builder.speaking(message | {"content": kept or None})
+            parts[index] = builder.changed(parts[index], reply)
+    return parts
+
+
 def _with_unique_ids(parts: list[Part], builder: PartBuilder) -> list[Part]:
     seen: set[str] = set()
     for index, part in enumerate(parts):
-        calls = part.message.get("tool_calls", [])
+        if not (calls := part.message.get("tool_calls")):
+            continue
         renamed = []
         for number, call in enumerate(calls, 1):
             id_ = call["id"]
@@ -50,7 +74,7 @@ def _with_unique_ids(parts: list[Part], builder: PartBuilder) -> list[Part]:
                 # Nine letters and digits suit every provider, Mistral included.
                 id_ = fingerprint(f"{id_} {part.entries[-1].position} {number}")[:9]
             seen.add(id_)
-            renamed.append(call | {"id": id_})
+            renamed.append(call if id_ == call["id"] else call | {"id": id_})
             if id_ != call["id"]:
                 result = parts[index + number]
                 parts[index + number] = builder.changed(

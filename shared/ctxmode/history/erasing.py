@@ -7,19 +7,24 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import Any
 
-from ctxmode.messages import REASONING_BLOCKS, REASONING_KEYS, Message, check_json, role_of
-from ctxmode.tokens import is_media
+from ctxmode.blocks import (
+    ADDRESS_KEYS,
+    MIME_KEYS,
+    PAYLOAD_KEYS,
+    SEALED_KEYS,
+    fields_of,
+    kind_of,
+    media_type,
+)
+from ctxmode.messages import REASONING_KEYS, Message, check_json, role_of
 
 GONE = "[forgotten]"
 
-_ENVELOPE = frozenset({"role", "id", "tool_call_id", "created_at"})
+_ENVELOPE = frozenset({"role", "id", "tool_call_id", "created_at", "status"})
 _FRAMING = frozenset(
     {"type", "id", "tool_use_id", "tool_call_id", "call_id", "name", "index", "cache_control"}
-    | {"signature", "encrypted_content", "source_type", "format", "detail"}
-    | {"mime_type", "media_type", "mimeType"}
+    | {"source_type", "format", "detail", *MIME_KEYS, *SEALED_KEYS}
 )
-_PAYLOADS = frozenset({"data", "base64", "file_data"})
-_ADDRESSES = frozenset({"url", "image_url", "file_url", "audio_url", "video_url", "file_id"})
 _ARGUMENTS = frozenset({"arguments", "input", "args"})
 _PARTS = frozenset({"content", "tool_calls", "function_call", "audio", *REASONING_KEYS})
 _INLINE = re.compile(r"data:[^,]{0,200};base64,")
@@ -102,13 +107,15 @@ class Eraser:
         if not isinstance(part, dict):
             return self._data(part) if isinstance(part, str) else part
         is_text = "text" in (part.get("type"), part.get("source_type"))
+        # Only a generated image's `result` is base64. Another tool's is text.
+        payloads = PAYLOAD_KEYS if media_type(part) else PAYLOAD_KEYS - {"result"}
         erased = dict(part)
         for key, value in part.items():
             if key in _ARGUMENTS:
                 erased[key] = self._arguments(value)
-            elif key in _PAYLOADS and not isinstance(value, str):
+            elif key in payloads and not isinstance(value, str):
                 erased[key] = self._data(value)
-            elif key not in _FRAMING and (is_text or key not in _PAYLOADS):
+            elif key not in _FRAMING and (is_text or key not in payloads):
                 erased[key] = self._part(value)
         return erased
 
@@ -116,9 +123,9 @@ class Eraser:
         erased = self._part(block)
         if erased == block or not isinstance(block, dict):
             return [erased]
-        if str(block.get("type")) in REASONING_BLOCKS or "signature" in block:
+        if kind_of(block) == "reasoning" or "signature" in block:
             return []  # Its signature would no longer hold.
-        if is_media(block) and [*_addresses(erased)] != [*_addresses(block)]:
+        if kind_of(block) == "media" and _addresses(erased) != _addresses(block):
             return [{"type": "text", "text": GONE}]
         return [erased]
 
@@ -155,10 +162,6 @@ def _parsed(text: str) -> Any:
     return parsed
 
 
-def _addresses(block: dict[str, Any]) -> Iterator[Any]:
+def _addresses(block: dict[str, Any]) -> list[Any]:
     """Where a provider would fetch a block's media from."""
-    for key, value in block.items():
-        if isinstance(value, dict):
-            yield from _addresses(value)
-        elif key in _ADDRESSES:
-            yield value
+    return [value for key, value in fields_of(block) if key in ADDRESS_KEYS]

@@ -1,39 +1,42 @@
 """Remembered counts, bounded in bytes."""
 
+import os
 import sys
 import threading
 from collections.abc import Callable
+from functools import lru_cache
+from operator import itemgetter
 
-_ENTRY_BYTES = 80  # a dict slot and an int
+from cachetools import LRUCache
+
+_SHORT_CHARS = 200
+_SHORT_TEXTS = 8192
+"""At most 8 MB of them."""
+_ENTRY_BYTES = 250
+
+_lock = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    # A child must not inherit the lock from a thread that it does not have.
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
 
 
-class CountCache(dict[str, int]):
-    """`cache[text]` is `count(text)`. A hit is a plain dict lookup and takes no lock.
+def remembering(count: Callable[[str], int], max_bytes: int = 24_000_000) -> Callable[[str], int]:
+    """Short texts are most of the lookups, and `lru_cache` finds one several times faster."""
+    short = lru_cache(_SHORT_TEXTS)(count)
+    long: LRUCache[str, tuple[int, int]] = LRUCache(max_bytes, getsizeof=itemgetter(1))
 
-    Texts are kept in two generations of half the size each. One that is asked for again moves to
-    the newer, so what is in use outlives the rest without any bookkeeping on a hit.
-    """
+    def remembered(text: str) -> int:
+        if len(text) <= _SHORT_CHARS:
+            return short(text)
+        with _lock:
+            known = long.get(text)
+        if known is None:
+            known = count(text), sys.getsizeof(text) + _ENTRY_BYTES
+            if known[1] <= max_bytes:
+                with _lock:
+                    long[text] = known
+        return known[0]
 
-    def __init__(self, count: Callable[[str], int], max_bytes: int = 32_000_000) -> None:
-        self._count = count
-        self._room = max_bytes // 2
-        self._used = 0
-        self._older: dict[str, int] = {}
-        self._lock = threading.Lock()
-
-    def __missing__(self, text: str) -> int:
-        tokens = self._older.get(text)
-        if tokens is None:
-            tokens = self._count(text)
-        size = sys.getsizeof(text) + _ENTRY_BYTES
-        # Not waiting costs one recount, and a lock held across a fork can never stop a child.
-        if size <= self._room and self._lock.acquire(blocking=False):
-            try:
-                if self._used + size > self._room:
-                    self._older, self._used = self.copy(), 0
-                    self.clear()
-                self[text] = tokens
-                self._used += size
-            finally:
-                self._lock.release()
-        return tokens
+    return remembered

@@ -6,10 +6,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from ctxmode.messages import REASONING_BLOCKS, REASONING_KEYS, Block, Message, blocks_of, is_text
+from ctxmode.blocks import SEALED_KEYS, Block, is_text, kind_of, media_type
+from ctxmode.messages import REASONING_KEYS, Message, blocks_of, is_screenshot
 from ctxmode.policy import Policy
-from ctxmode.tokens.cache import CountCache
-from ctxmode.tokens.media import is_media, media_tokens
+from ctxmode.tokens.cache import remembering
+from ctxmode.tokens.media import media_tokens
 from ctxmode.tokens.tokenizers import Tokenizer, tokenizer_for
 
 MESSAGE_OVERHEAD = 5
@@ -19,12 +20,12 @@ PROMPT_OVERHEAD = 5
 
 _TOOLS_OVERHEAD = 12
 _TOOL_OVERHEAD = 4
-_SEALED_KEYS = frozenset({"signature", "thought_signature", "encrypted_content", "data"})
-# Sealed reasoning is base64 of encrypted text, which the provider opens and counts as text:
+_SEALED_REASONING_KEYS = SEALED_KEYS | {"data"}
+# What is sealed is base64 of encrypted text, which the provider opens and counts as text:
 # about four bytes a token, so five characters or more of base64.
 _SEALED_CHARS = 4
 # Part of a counter's name. Raise it with any change of price, so that stored counts are redone.
-_PRICES_VERSION = 1
+_PRICES_VERSION = 2
 
 
 class Counter:
@@ -39,14 +40,14 @@ class Counter:
         )
         """The same in every process. None for a user's callable, which may change unseen."""
         self.exact = tokenizer.exact
-        self.text = CountCache(tokenizer.count).__getitem__
+        self.text = remembering(tokenizer.count)
         self._image_price = image_price
         self._media_price = media_price
 
     def message(self, message: Message) -> int:
         """Everything of a message that a model is sent, its overhead included."""
         content = message.get("content")
-        if isinstance(content, str):
+        if isinstance(content, str) and not is_screenshot(message):
             tokens = MESSAGE_OVERHEAD + self.text(content)
             if len(message) == 2:
                 return tokens
@@ -79,14 +80,15 @@ class Counter:
 
     def _calls(self, calls: Sequence[dict[str, Any]]) -> int:
         # Providers print calls in different ways; escaping usually costs more, but not always.
+        tools = [call.get("function") or call["custom"] for call in calls]
         plain = sum(
-            self._value(call["function"]["name"])
-            + self._value(call["function"].get("arguments") or "{}")
+            self._value(tool["name"])
+            + self._value(tool.get("arguments") or tool.get("input") or "{}")
             + self._value(call.get("id") or "")
             + MESSAGE_OVERHEAD
-            for call in calls
+            for call, tool in zip(calls, tools, strict=True)
         )
-        return max(plain, self._value(calls) + len(calls))
+        return max(plain, self._structure(calls) + len(calls))
 
     def _blocks(self, blocks: Sequence[Block]) -> int:
         separators = max(len(blocks) - 1, 0)
@@ -95,13 +97,19 @@ class Counter:
     def _block(self, block: Block) -> int:
         if is_text(block):
             return self._value(block.get("text", ""))
-        if block.get("type") in REASONING_BLOCKS:
+        if kind_of(block) == "reasoning":
             return self._reasoning(block) + 2
-        if is_media(block):
+        if media_type(block):
             return media_tokens(block, self._image_price, self._media_price, self.text)
+        return self._structure(block)
+
+    def _structure(self, value: object) -> int:
+        """As JSON, but for the media and the sealed values inside it."""
         media: list[Block] = []
-        rest = _without_media(block, media)
-        return self._value(rest) + sum(map(self._block, media))
+        sealed: list[str] = []
+        rest = _readable(value, media, sealed)
+        seals = sum(map(len, sealed)) // _SEALED_CHARS
+        return self._value(rest) + sum(map(self._block, media)) + seals
 
     def _reasoning(self, value: object) -> int:
         """The greater of the readable text and its seal: a seal holds that same text, or more."""
@@ -113,7 +121,7 @@ class Counter:
     def _opened(self, value: object, key: str = "") -> tuple[int, int]:
         """The tokens of the readable text in a value, and the characters of the sealed."""
         if isinstance(value, str):
-            return (0, len(value)) if key in _SEALED_KEYS else (self.text(value), 0)
+            return (0, len(value)) if key in _SEALED_REASONING_KEYS else (self.text(value), 0)
         if isinstance(value, dict):
             parts = [self._opened(item, name) for name, item in value.items()]
         elif isinstance(value, list | tuple):
@@ -123,15 +131,18 @@ class Counter:
         return sum(part[0] for part in parts), sum(part[1] for part in parts)
 
 
-def _without_media(value: object, media: list[Block]) -> object:
-    """Move media out of a block that wraps others, such as a tool result with a screenshot."""
+def _readable(value: object, media: list[Block], sealed: list[str], key: str = "") -> object:
+    """The value with its media, such as a tool result's screenshot, and its seals moved out."""
+    if isinstance(value, str) and key in SEALED_KEYS:
+        sealed.append(value)
+        return ""
     if isinstance(value, dict):
-        if is_media(value):
+        if media_type(value):
             media.append(value)
             return None
-        return {key: _without_media(item, media) for key, item in value.items()}
+        return {name: _readable(item, media, sealed, name) for name, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_without_media(item, media) for item in value]
+        return [_readable(item, media, sealed) for item in value]
     return value
 
 

@@ -1,21 +1,13 @@
-"""Recognising images, audio, video and files, and pricing them without decoding them."""
+"""Pricing images, audio, video and files without decoding them."""
 
 import json
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
 
-from ctxmode.messages import Block
+from ctxmode.blocks import PAYLOAD_KEYS, Block, fields_of, kind_of, media_type, unwrapped
 
 LOW_DETAIL_TOKENS = 85
 
-_IMAGES = frozenset({"image", "image_url", "input_image"})
-_OTHERS = frozenset(
-    {"audio", "audio_url", "input_audio", "video", "video_url", "input_video"}
-    | {"file", "file_url", "input_file", "document", "media"}
-)
-_MIME_KEYS = ("mime_type", "media_type", "mimeType")
-_CAPTION_KEYS = ("title", "context", "filename", "transcript")
-_PAYLOAD_KEYS = frozenset({"data", "base64", "file_data", "url"})
+_CAPTION_KEYS = ("title", "context", "filename", "transcript", "revised_prompt")
 
 # Compressed speech runs at about 8 KB a second and is billed at up to 32 tokens a second. Most
 # documents are less dense than that.
@@ -24,39 +16,24 @@ _PAGE_KEYS = ("page_count", "num_pages", "pages")
 
 
 def is_media(block: Block) -> bool:
-    """Whether a content block is an image, audio, video or a file, in any provider's shape."""
-    kind = block.get("type")
-    return isinstance(kind, str) and (kind in _IMAGES or kind in _OTHERS)
+    return kind_of(block) == "media"
 
 
 def media_tokens(
     block: Block, image_price: int, media_price: int, count: Callable[[str], int]
 ) -> int:
     """The price of a media block, with any title or text that travels in it."""
-    fields = dict(_fields(block))
+    fields = dict(fields_of(block))
     captions = sum(count(fields[key]) for key in _CAPTION_KEYS if isinstance(fields.get(key), str))
-    if (text := _inline_text(block)) is not None:
+    if (text := _inline_text(unwrapped(block))) is not None:
         return captions + count(text) + 10
-    payload = max(
-        (fields[key] for key in _PAYLOAD_KEYS if isinstance(fields.get(key), str)),
-        key=len,
-        default="",
-    )
-    mime = str(next((fields[key] for key in _MIME_KEYS if fields.get(key)), ""))
-    if block["type"] in _IMAGES or mime.startswith("image/") or payload.startswith("data:image/"):
+    if media_type(block) == "image":
         return captions + (LOW_DETAIL_TOKENS if fields.get("detail") == "low" else image_price)
+    payloads = (fields.get(key) for key in (*PAYLOAD_KEYS, "url"))
+    size = max((len(payload) for payload in payloads if isinstance(payload, str)), default=0)
     pages = next((fields[key] for key in _PAGE_KEYS if isinstance(fields.get(key), int)), 1)
-    by_size = len(payload) * 3 // 4 // _BYTES_A_TOKEN
+    by_size = size * 3 // 4 // _BYTES_A_TOKEN
     return captions + max(media_price * max(pages, 1), by_size)
-
-
-def _fields(block: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Every key and value, however deep: providers nest the same few fields differently."""
-    for key, value in block.items():
-        if isinstance(value, dict):
-            yield from _fields(value)
-        else:
-            yield key, value
 
 
 def _inline_text(block: Block) -> str | None:

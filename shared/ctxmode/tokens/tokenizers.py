@@ -16,7 +16,7 @@ logger = logging.getLogger("ctxmode")
 
 _PIECE = 4096
 # Tokenizers split where a letter or digit meets one of these, so a cut here changes no count.
-_SEAM = re.compile(r'(?<=[^\W_])[ \n",.，。]')
+_BREAK = re.compile(r'(?<=[^\W_])[ \n",.，。]')
 _CUT_TOKENS = 2
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -93,17 +93,11 @@ def _from_file(path: Path) -> Tokenizer:
         model: Any = tokenizers.Tokenizer.from_str(source)
     except Exception as error:  # the library raises a bare Exception for a file it cannot read
         raise PolicyError(f"tokenizer: cannot read {path} as a tokenizer.json: {error}") from error
-    if hasattr(model, "compile"):
-        model.truncation = model.padding = None
-        run = partial(model.compile().encode, encode_special_tokens=True)
-    else:  # tokenizers before 1.0
-        model.no_truncation()
-        model.no_padding()
-        model.encode_special_tokens = True
-        run = partial(model.encode)
+    model.truncation = model.padding = None
+    run = partial(model.compile().encode, encode_special_tokens=True, add_special_tokens=False)
 
     def encode(text: str) -> Sized:
-        ids: list[int] = run(_SURROGATE.sub("\ufffd", text), add_special_tokens=False).ids
+        ids: list[int] = run(_SURROGATE.sub("\ufffd", text)).ids
         return ids
 
     return _from_encoding(f"file-{fingerprint(source)}", encode)
@@ -113,9 +107,9 @@ def _in_pieces(encode: Callable[[str], Sized], text: str) -> int:
     """Tokenizers slow down or crash on a long run without a break, so none is given one."""
     tokens = start = 0
     while len(text) - start > 2 * _PIECE:
-        seam = _SEAM.search(text, start + _PIECE, start + 2 * _PIECE)
-        end = seam.start() if seam else start + 2 * _PIECE
-        tokens += len(encode(text[start:end])) + (0 if seam else _CUT_TOKENS)
+        found = _BREAK.search(text, start + _PIECE, start + 2 * _PIECE)
+        end = found.start() if found else start + 2 * _PIECE
+        tokens += len(encode(text[start:end])) + (0 if found else _CUT_TOKENS)
         start = end
     return tokens + len(encode(text[start:]))
 

@@ -1,16 +1,17 @@
 import base64
 import json
 import random
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ctxmode.blocks import kind_of, media_type
+from ctxmode.dialects.gemini import signed_call
 from ctxmode.policy import Policy
-from ctxmode.tokens import MESSAGE_OVERHEAD, PROMPT_OVERHEAD, counter_for, is_media
-from ctxmode.tokens.cache import CountCache
+from ctxmode.tokens import MESSAGE_OVERHEAD, PROMPT_OVERHEAD, counter_for
+from ctxmode.tokens.cache import remembering
 from tests.support.prompts import independent_count, text_tokens
 
 POLICY = Policy(tokenizer="cl100k_base", image_tokens=1000, media_tokens=2000)
@@ -54,6 +55,10 @@ def test_what_is_not_sent_is_not_counted():
         {"content": [{"type": "search_result", "snippet": LONG}]},
         {"content": [{"type": "document", "source": {"type": "text", "data": LONG}}]},
         {"content": [{"type": "text-plain", "text": LONG}]},
+        {"content": [{"type": "reasoning_content", "reasoning_content": {"text": LONG}}]},
+        {"content": [{"type": "web_search_tool_result", "encrypted_content": DATA[:160_000]}]},
+        {"tool_calls": [{"id": "c1", "type": "custom", "custom": {"name": "f", "input": LONG}}]},
+        {"tool_calls": [signed_call(call("{}"), DATA[:160_000])]},
         {"refusal": LONG},
         {"name": LONG},
     ],
@@ -98,33 +103,35 @@ def test_a_message_never_costs_less_than_an_independent_count(texts, name, calls
         ({"type": "document", "source": {"type": "base64", "data": DATA}}, 2000),
         ({"type": "video", "url": "https://example.com/a.mp4"}, 2000),
         ({"type": "file", "file_id": "f1", "extras": {"page_count": 3}}, 6000),
+        ({"type": "image_generation_call", "id": "ig_1", "result": DATA}, 1000),
+        ({"type": "computer_screenshot", "image_url": f"data:image/png;base64,{DATA}"}, 1000),
+        ({"image": {"format": "png", "source": {"bytes": DATA}}}, 1000),
+        ({"document": {"format": "pdf", "source": {"bytes": DATA}}}, 2000),
         ({"type": "audio", "base64": DATA * 10}, 12_000),
     ],
 )
 def test_media_is_priced_as_media(block, tokens):
-    assert is_media(block)
+    assert media_type(block)
     assert price(block) == tokens
 
 
 def test_media_inside_another_block_is_priced_as_media():
     block = {"type": "tool_result", "content": [{"type": "image", "source": {"data": DATA}}]}
-    assert not is_media(block)
+    assert kind_of(block) != "media"
     assert 1000 < price(block) < 1030
 
 
 def test_the_cache_is_bounded_and_keeps_what_is_in_use():
-    counted = []
-    cache = CountCache(lambda text: counted.append(text) or len(text), max_bytes=20_000)
-    for number in range(1000):
-        assert cache["in use"] == 6
-        assert cache[f"{number:0500}"] == 500
-    assert cache["x" * 50_000] == 50_000
-    assert counted.count("in use") == 1
-    assert sum(map(sys.getsizeof, [*cache, *cache._older])) <= 20_000
+    counted, in_use = [], "in use " * 50
+    count = remembering(lambda text: counted.append(text) or len(text), max_bytes=20_000)
+    texts = [f"{number:0500}" for number in range(100)]
+    for text in [*texts, "x" * 50_000, texts[0]]:
+        assert (count(in_use), count(text)) == (350, len(text))
+    assert (counted.count(in_use), counted.count(texts[0])) == (1, 2)
 
 
 def test_the_cache_is_right_under_threads():
-    cache = CountCache(len, max_bytes=5000)
-    sizes = [number % 300 for number in range(5000)]
+    count = remembering(len, max_bytes=5000)
+    sizes = [number % 500 for number in range(5000)]
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(lambda size: cache["x" * size], sizes)) == sizes
+        assert list(pool.map(lambda size: count("x" * size), sizes)) == sizes
