@@ -9,10 +9,8 @@ from itertools import islice
 
 from sqlalchemy import Connection
 
-from ctxmode.assembly.context import summaries_for
-from ctxmode.assembly.window import next_frame
-from ctxmode.records import Entry, Frame, Summary
-from ctxmode.runtime import embedding
+from ctxmode.records import Entry, Summary
+from ctxmode.runtime import embedding, stepping
 from ctxmode.runtime.context import SessionContext
 from ctxmode.runtime.turn_input import TurnInput, language_of
 from ctxmode.store import log, summaries
@@ -26,38 +24,25 @@ _PAGE = 2000
 class Compaction:
     seen: SessionRow
     top: Sequence[Summary]
-    frame: Frame
+    step: stepping.Step
     new: Sequence[Summary]
 
 
 def due(context: SessionContext, inputs: TurnInput, model: str | None) -> Compaction | None:
     """The compaction that this prompt calls for. `model` names the vectors to cut topics by."""
-    policy, selector, head = context.policy, inputs.selector, inputs.view.head
+    policy, head = context.policy, inputs.view.head
     if policy.mode == "direct":
         return None
-    frame = inputs.frame
-    if inputs.cut:
-        start = inputs.window[0].position
-        frame = replace(frame, start=start, folded=max(frame.folded, start))
-    used = selector.head(selector.room).section.tokens
-    used += summaries_for(inputs.summaries, selector, selector.room).section.tokens
-    turns = head.state.turns - (inputs.current.start < head.length)
-    frame = (
-        next_frame(
-            frame, inputs.history, selector.builder, room=selector.room, head=used, turns=turns
-        )
-        or frame
-    )
-    if frame is inputs.frame:
+    if (step := stepping.due(context, inputs)) is None:
         return None
-    frame = replace(frame, language=language_of(inputs.window, policy))
+    frame = replace(step.frame, language=language_of(inputs.window, policy))
     top = inputs.view.top()
     new: list[Summary] = []
     if policy.summarises:
         new = extended(context, inputs.view.db, head, top, head.state.task, frame.start, model)
     if context.models.llm:
         new = [replace(summary, origin="pending") for summary in new]
-    return Compaction(head, top, frame, new)
+    return Compaction(head, top, step._replace(frame=frame), new)
 
 
 def extended(
@@ -113,8 +98,8 @@ def commit(context: SessionContext, compaction: Compaction) -> bool:
             if _places(summaries.top(db, head, task)) != _places(compaction.top):
                 return False
             summaries.add(db, head, compaction.top, compaction.new)
-        head.state.frames[task] = compaction.frame
-    context.emit("compaction", start=compaction.frame.start, summaries=len(compaction.new))
+        stepping.take(db, head, task, compaction.step)
+    context.emit("compaction", start=compaction.step.frame.start, summaries=len(compaction.new))
     return True
 
 
