@@ -1,6 +1,7 @@
 """Looking at what a store really holds, past the session's API and its cache."""
 
 import subprocess
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
 
@@ -67,3 +68,19 @@ def _assert_tree(summaries, length):
         for level in (leaves, top):
             assert all(a["stop"] <= b["start"] for a, b in pairwise(level))
         assert all(any(t["start"] <= r["start"] < r["stop"] <= t["stop"] for t in top) for r in own)
+
+
+def mine_again(store):
+    """As after an upgrade that brings a new judge."""
+    with store._database.transaction(write=True) as db:
+        db.execute(schema.sessions.update().values(facts_version=1))
+    for name in {info.user for info in store.sessions()} - {None}:
+        store.user(name).facts()
+
+
+def age(store, name, days):
+    time = (datetime.now(UTC) - timedelta(days)).isoformat(timespec="seconds")
+    with store._database.transaction(write=True) as db:
+        db.execute(
+            schema.sessions.update().where(schema.sessions.c.name == name), {"updated": time}
+        )

@@ -68,3 +68,12 @@ def embedder(texts):
 
 def orders_in(facts):
     return [fact for fact in facts if fact.kind == "entity" and fact.value.startswith("AB-")]
+
+
+def say(session, text, reply="Noted.", **more):
+    session.add(user(text, **more), assistant(reply))
+    return session
+
+
+def shown(session, question="What should you keep in mind?"):
+    return text_of(session.assemble(question))

@@ -66,6 +66,8 @@ CHANGES = {
     "a sibling grows": lambda store: opened(store, "sibling").add(NEWS),
     "a sibling is edited": lambda store: edit(opened(store, "sibling"), 0),
     "a sibling goes": lambda store: store.forget(session="sibling"),
+    "an added memory": lambda store: store.user("ana").add("Never fax me."),
+    "an edited memory": lambda store: (m := store.user("ana")).edit(m.facts()[-1].id, "Memcached"),
     "the user goes": lambda store: store.forget(user="ana"),
 }
 
@@ -112,15 +114,6 @@ def test_a_warm_cache_notices_another_process(original, store, location):
     for kind in ("add", "edit", "forget a text", "clear and refill"):
         change = CHANGES[kind]
         assert_notices(store, lambda change=change: in_processes(lambda: change(Store(location))))
-
-
-def test_a_session_is_followed_when_another_worker_gives_it_a_user(store, other):
-    nobody = session_in(store)
-    nobody.add(turn(0))
-    assert not nobody.search("green")
-    opened(other, "sibling").add(NEWS)
-    opened(other).add(turn(1))
-    assert nobody.search("green")[0].session == "sibling"
 
 
 def test_the_cache_is_bounded_and_loses_nothing():

@@ -138,7 +138,7 @@ def test_summaries_and_vectors_are_made_once_for_all_workers(store, other):
         asked.extend(texts)
         return embedder(texts)
 
-    spy.model_name = "embedder"
+    spy.model_name = session._context.models.embedder_name
     reader = session_in(other, llm=asked.append, embedder=spy)
     assert reader.assemble(QUESTION).messages == session.assemble(QUESTION).messages
     assert reader.summaries(all=True) == written

@@ -1,19 +1,12 @@
 """Listing, moving and pruning."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import pytest
 
 from ctxmode import InputError, Store
-from ctxmode.store.schema import sessions
-from tests.store.tables import assert_whole, places_holding, rows_of
+from tests.store.tables import age, assert_whole, places_holding, rows_of
 from tests.store.talk import POLICY, QUESTION, chat, embedder, session_in, turn, user
-
-
-def age(store, name, days):
-    time = (datetime.now(UTC) - timedelta(days)).isoformat(timespec="seconds")
-    with store._database.transaction(write=True) as db:
-        db.execute(sessions.update().where(sessions.c.name == name), {"updated": time})
 
 
 def test_sessions_are_listed_newest_first(store):
@@ -34,6 +27,9 @@ def test_everything_moves_to_postgresql_and_back(path, postgres_url, tmp_path):
     chat(session, 0, 20)
     session_in(source, embedder=embedder).search("violin")
     session_in(source, "sibling", user="ana").pin("cache", "Redis")
+    source.user("ana").add("Never fax me.")
+    session.forget(text="lantern")
+    session.assemble(QUESTION)
     assert all(rows_of(source).values())
 
     assert source.copy_to(postgres_url) == 2
@@ -42,8 +38,11 @@ def test_everything_moves_to_postgresql_and_back(path, postgres_url, tmp_path):
     def renumbered(store):
         tables = rows_of(store)
         names = {row.pop("id"): row["name"] for row in tables["sessions"]}
+        # An owner's memories are numbered afresh, after any that the target has.
+        afresh = dict.fromkeys(("key", "owner_number"))
+        del tables["owners"], tables["meta"]
         return {
-            table: [row | {"session": names.get(row.get("session"))} for row in rows]
+            table: [row | afresh | {"session": names.get(row.get("session"))} for row in rows]
             for table, rows in tables.items()
         }
 

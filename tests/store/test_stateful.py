@@ -51,12 +51,18 @@ def visible(lines):
     return [line.kept for line in lines if line.kept]
 
 
+def _made(pin):
+    return pin[1]
+
+
 class Machine:
     def __init__(self, location, seed):
         self.location, self.chance = location, random.Random(seed)
         self.stores = [Store(location), Store(location)]
         self.model, self.made = Model(), 10_000
         self.saved, self.checkpoints = None, {}
+        self.erased, self.deleted = {}, set()
+        """What a snapshot does not bring back: what is left of each text, and the pins."""
 
     def session(self, store=None):
         store = store or self.chance.choice(self.stores)
@@ -68,7 +74,7 @@ class Machine:
             self.made += 1
             said, reply = turn(self.made)
             said = user(f"My order is AB-{self.made}. {said['content']}")
-            reply = assistant(f"{reply['content']} Walk {self.made}.")
+            reply = assistant(f"{reply['content']} Step {self.made + 50_000}.")
             stamp = {"created_at": QUESTION["created_at"]}
             lines += [Line(message | stamp, message | stamp) for message in (said, reply)]
         return lines
@@ -114,8 +120,11 @@ class Machine:
             store = self.chance.choice(self.stores)
             Session.restore(self.saved[0], store=store, replace=True)
             self.model.cut(0)
-            branches, self.model = self.model.branches, self.saved[1].copy()
-            self.model.branches[:0] = branches
+            before, self.model = self.model, self.saved[1].copy()
+            self.model.branches[:0] = before.branches
+            self.model.pins = sorted({*before.pins, *self.model.pins} - self.deleted, key=_made)
+            for line in self.lines():
+                line.kept = self.erased.get(line.given["content"], line.kept)
 
     def reopen(self):
         self.stores.pop(0).close()
@@ -139,16 +148,20 @@ class Machine:
             self.session().forget(message=position)
             for line in self.lines():
                 line.kept = None if line.given == given else line.kept
+            self.erased[given["content"]] = None
 
     def forget_text(self):
         if orders := self.orders():
             self.session().forget(text=(order := self.chance.choice(orders)))
             for line in self.lines():
                 line.kept = json.loads(json.dumps(line.kept).replace(order, "[forgotten]"))
+                if line.kept != line.given:
+                    self.erased[line.given["content"]] = line.kept
 
     def forget_fact(self):
         self.session().forget(fact="queue")
-        self.model.pins = [pin for pin in self.model.pins if pin[0] != "queue"]
+        self.deleted |= {pin for pin in self.model.pins if pin[0] == "queue"}
+        self.model.pins = [pin for pin in self.model.pins if pin not in self.deleted]
 
     def orders(self):
         return ORDER.findall(json.dumps(visible(self.model.log)))

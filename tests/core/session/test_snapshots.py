@@ -90,6 +90,7 @@ def test_a_compact_snapshot_alone_carries_a_long_task(budget):
 def test_restoring_over_a_conversation_needs_the_flag_and_sets_it_aside(original):
     chat = session()
     chat.add(user("Always rhyme."))
+    chat.pin("seat", "14C")
     with pytest.raises(SnapshotError, match="replace=True"):
         Session.restore(original.snapshot(), store=chat.store)
     assert chat.messages() == [user("Always rhyme.")]
@@ -97,6 +98,7 @@ def test_restoring_over_a_conversation_needs_the_flag_and_sets_it_aside(original
     assert chat.messages() == original.messages()
     assert chat.branches() == [[user("Always rhyme.")], *original.branches()]
     assert "rhyme" not in text(checked(chat, "Hello"))
+    assert {fact.key for fact in chat.facts() if fact.kind == "pin"} == {"seat", "cache"}
 
 
 DAMAGE = {
@@ -122,7 +124,8 @@ def test_a_bad_snapshot_is_refused_and_changes_nothing(original, cause):
 
 def test_a_snapshot_that_cannot_be_written_leaves_the_old_file(original, tmp_path, monkeypatch):
     path = tmp_path / "chat.json"
-    path.write_text("old")
+    Session().snapshot(path)
+    old = path.read_text()
 
     def full(handle):
         raise OSError(28, "No space left on device")
@@ -130,7 +133,15 @@ def test_a_snapshot_that_cannot_be_written_leaves_the_old_file(original, tmp_pat
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(InputError, match="No space"):
         original.snapshot(path)
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+    assert [file.read_text() for file in tmp_path.iterdir()] == [old]
+
+
+def test_a_snapshot_replaces_no_other_kind_of_file(original, tmp_path):
+    Store(path := tmp_path / "backup.db").close()
+    before = path.read_bytes()
+    with pytest.raises(InputError, match="something else than a snapshot"):
+        original.snapshot(path)
+    assert path.read_bytes() == before
 
 
 def test_automatic_snapshots_are_bounded_and_can_be_gone_back_to():

@@ -67,17 +67,24 @@ def fill(store):
     return main
 
 
-def contents(session):
+def contents(session, derived=True):
     """What a later version must read the same, whatever it then ranks or anchors."""
-    return {
-        "task": session.task,
-        "messages": session.messages(),
-        "branches": session.branches(),
-        "summaries": [asdict(summary) for summary in session.summaries(all=True)],
-        "pins": [
-            [f.key, f.value, f.expires] for f in session.facts(history=True) if f.kind == "pin"
-        ],
-    }
+    held = {"task": session.task, "messages": session.messages(), "branches": session.branches()}
+    if derived:
+        keys = (
+            "level",
+            "start",
+            "end",
+            "fields",
+            "task",
+            "first_time",
+            "last_time",
+            "origin",
+            "note",
+        )
+        held["summaries"] = [{k: getattr(s, k) for k in keys} for s in session.summaries(all=True)]
+    pins = (fact for fact in session.facts(history=True) if fact.kind == "pin")
+    return held | {"pins": [[fact.key, fact.value, fact.expires] for fact in pins]}
 
 
 def write(folder):
