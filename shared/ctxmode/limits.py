@@ -12,8 +12,6 @@ QUERY_CHARS = 100_000
 """A query given to `search` or `why`, and the value of a pin."""
 NAME_CHARS = 256
 """A session id, user, task or fact key."""
-CALLS = 2_048
-"""Tool calls in one message."""
 SHARED = 100
 """The shared memories that one session reads."""
 SNAPSHOT_BYTES = 1_000_000_000

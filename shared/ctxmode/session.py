@@ -114,9 +114,15 @@ class Session:
         asked = prompting.question_of(question)
         return prompting.assemble(self._context, asked, prompting.check(request))
 
-    def record_usage(self, prompt: Prompt, input_tokens: int) -> None:
-        """Pass on the provider's count of a prompt. If it is higher, later prompts allow for it."""
-        calibration.record_usage(self._context, prompt, input_tokens)
+    def record_usage(self, prompt: Prompt, input_tokens: Any) -> bool:
+        """Pass on the provider's count of a prompt, or the client's reply that holds it.
+
+        If it is higher than ours, later prompts allow for it. True if it shows that the server cut
+        the prompt: the next one is then smaller, so ask again.
+        """
+        if isinstance(input_tokens, int | float | str | None):
+            return calibration.record_usage(self._context, prompt, input_tokens)  # type: ignore[arg-type]
+        return calibration.learn_from(self._context, prompt, input_tokens)
 
     def record_overflow(self, prompt: Prompt, error: BaseException) -> bool:
         """True if the error says that the prompt was too long. The next one is then smaller."""

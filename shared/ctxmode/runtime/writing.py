@@ -7,7 +7,17 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from ctxmode.messages import Message, calls_of, checked, digest, moment, now, role_of, text_of
+from ctxmode.messages import (
+    Message,
+    calls_of,
+    checked,
+    digest,
+    moment,
+    now,
+    role_of,
+    text_of,
+    time_in,
+)
 from ctxmode.recall import encode, intent_of
 from ctxmode.records import Entry
 from ctxmode.runtime import deleted, learning
@@ -115,7 +125,7 @@ def prepared(
             lines += map(log.line_of, log.rows(db, head, item, item + 1))
             events[index] = facts.between(db, head, item, item + 1)
         else:
-            lines.append(line_of(context, item, local(item.get("created_at") or time, zone)))
+            lines.append(line_of(context, item, local(time_in(item) or time, zone)))
     if after is not None:
         lines = deleted.refused(context, head, lines, begun=bool(earlier), known=events.keys())
     task, withheld = head.state.task, head.state.withheld
