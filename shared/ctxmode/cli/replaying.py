@@ -14,9 +14,9 @@ from ctxmode.cli.policies import Choice, policy_options
 from ctxmode.errors import BudgetError
 from ctxmode.messages import Message, role_of
 from ctxmode.policy import Policy
-from ctxmode.runtime.reporting import FIGURES_KEPT
 from ctxmode.session import Session
 from ctxmode.store import Store
+from ctxmode.store.prompts import FIGURES_KEPT
 from ctxmode.tokens import PROMPT_OVERHEAD
 from ctxmode.transcripts import Transcript, read_transcripts
 

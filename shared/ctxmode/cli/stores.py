@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from ctxmode.errors import InputError
-from ctxmode.explain.kept import KeptPrompt
+from ctxmode.explain.reading import past
 from ctxmode.messages import check_name
 from ctxmode.policy import Policy
 from ctxmode.session import Session
@@ -36,8 +36,8 @@ def last_settings(store: Store, name: str) -> dict[str, Any]:
     """Those of the policy that the session's last prompt was built under, if it is kept."""
     with store._database.transaction() as db:
         head = session_rows.read(db, check_name("session id", name))
-        last = KeptPrompt.read(db, head) if head else None
-    return last.settings if last else {}
+        last = past(db, head) if head else None
+    return last._found.settings if last else {}
 
 
 def existing_session(location: str, name: str, *, counts: bool = False) -> Session:
@@ -51,7 +51,7 @@ def existing_session(location: str, name: str, *, counts: bool = False) -> Sessi
         hint = f"Did you mean {near[0]!r}?" if near else "`ctxmode sessions` lists those it has."
         raise InputError(f"The store has no session {name!r}. {hint}")
     policy = Policy(**last_settings(store, name) | {"tokenizer": None if counts else len})
-    return Session(name, policy=policy, store=store)
+    return store.session(name, policy=policy)
 
 
 def session_ids(transcripts: Sequence[Transcript], file: Path, given: str | None) -> list[str]:

@@ -57,7 +57,7 @@ class Finding:
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
-    """What became of a text in a session's last prompt. Print it to read it."""
+    """What became of a text in one of a session's prompts. Print it to read it."""
 
     text: str
     verdict: Verdict
@@ -65,9 +65,9 @@ class Explanation:
     setting: str
     """What would change the verdict: a policy setting or an argument of `Session`."""
     value: Any
-    """The value that the policy of the last prompt had for that setting."""
+    """The value that the prompt's policy had for that setting."""
     prompt: int | None
-    """The number of the last prompt, if it is kept."""
+    """The number of the prompt, if it is kept."""
     sections: list[str]
     """The sections of that prompt that hold the text."""
     findings: list[Finding]

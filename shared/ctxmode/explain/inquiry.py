@@ -1,41 +1,35 @@
-"""Following a text from each of its places to the last prompt."""
+"""Following a text from each of its places to one prompt."""
 
 from collections.abc import Iterator
-from datetime import timedelta
 
 from ctxmode.assembly.anchors import statement
 from ctxmode.assembly.rendering import one_line
 from ctxmode.assembly.report import Note
 from ctxmode.explain.explanation import Fate, Finding
-from ctxmode.explain.kept import KeptPrompt
+from ctxmode.explain.past import PastPrompt
 from ctxmode.explain.phrase import Phrase
-from ctxmode.explain.places import Anchored, Places, Said
-from ctxmode.explain.reranking import Reranking
-from ctxmode.facts import Occasion
+from ctxmode.explain.places import Places, Said
+from ctxmode.explain.recalled import Recalled
 from ctxmode.messages import moment, now
 from ctxmode.records import Fact, Summary
 from ctxmode.runtime.context import ReadView
 
-_SECOND = timedelta(seconds=1)
-"""A prompt's time is kept in whole seconds."""
-
 
 class Inquiry:
-    def __init__(self, view: ReadView, places: Places, last: KeptPrompt | None) -> None:
+    def __init__(self, view: ReadView, places: Places, prompt: PastPrompt | None) -> None:
         self._head = view.head
-        self._book = view.book
         self._places = places
         self._phrase = places.phrase
-        self._last = last
-        self._task = last.task if last else view.head.state.task
-        self._recall = last and Reranking(view, last)
+        self._prompt = prompt
+        self._task = prompt._found.task if prompt else view.head.state.task
+        self._recall = prompt and Recalled(view, prompt)
 
     def findings(self) -> Iterator[Finding]:
         for said in self._places.messages:
             where = f"{self._name(said)} ({said.role}, {said.time[:10]})"
             detail = f"{where}: {self._phrase.quote(said.text)}"
             yield Finding("stored", detail, said.session, said.position)
-        for fact, _, _ in self._places.facts:
+        for fact in self._places.facts:
             detail = f"{fact.kind} {self._phrase.quote(statement(fact))}"
             detail += f", {ended}" if (ended := self._ending(fact)) else ""
             yield Finding("anchored", detail, fact.session, fact.position)
@@ -48,11 +42,11 @@ class Inquiry:
                 yield from filter(None, [self._recall.finding(said, self._name(said))])
 
     def fate(self) -> Fate | None:
-        """Why the text is not in the last prompt. None if it stands only in the question."""
-        about = [found for found in self._places.facts if self._is_about(found.fact)]
-        current = [found for found in about if not self._ending(found.fact)]
+        """Why the text is not in the prompt. None if it stands only in the question."""
+        about = [fact for fact in self._places.facts if self._is_about(fact)]
+        current = [fact for fact in about if not self._ending(fact)]
         if about and not current:
-            fact = about[-1].fact
+            fact = about[-1]
             return Fate("superseded", f"the {fact.kind} was {self._ending(fact)}")
         fates = [
             *map(self._fate_of_fact, current),
@@ -80,23 +74,43 @@ class Inquiry:
         return self._phrase.is_in(stated) or Phrase(fact.value).is_in(self._phrase.text)
 
     def _ending(self, fact: Fact) -> str:
-        if later := fact.superseded_by:
+        if (later := fact.superseded_by) and not self._is_news_to_an_old_prompt(later):
             where = "" if later.position is None else f" in message {later.position}"
             where += f' of the session "{later.session}"' * (later.session != self._head.name)
-            if later.kind == "retire":
+            if later.kind in ("retire", "forget"):
                 return f"lifted{where}"
             return f'replaced by "{one_line(later.value, 60)}"{where}'
-        asked = self._last and self._last.question["time"]
+        asked = self._prompt and self._prompt._found.asked_time
         if fact.expires and moment(fact.expires) <= moment(asked or now()):
             return f"expired at {fact.expires}"
         return ""
 
+    def _is_news_to_an_old_prompt(self, fact: Fact) -> bool:
+        prompt = self._prompt
+        if prompt is None or prompt.number == self._head.state.prompts:
+            return False
+        return self._came_after(prompt, fact.session, fact.position, fact.time)
+
+    def _came_after(
+        self, prompt: PastPrompt, session: str, position: int | None, time: str
+    ) -> bool:
+        found = prompt._found
+        said_later = bool(time) and moment(time) > moment(prompt.time)
+        if session != self._head.name or position is None:
+            return said_later
+        if position >= found.length or found.epoch == self._head.epoch:
+            return position >= found.length
+        # The log was rewritten since, and only the last rewriting is known to the position.
+        epoch, kept_up_to = self._head.state.rewound or (None, 0)
+        return position >= kept_up_to if epoch == found.epoch else said_later
+
     def _unprompted(self) -> Fate:
-        if self._last:
-            return Fate("no prompt", f"it was added after prompt {self._last.number}, the last")
+        if self._prompt:
+            last = ", the last" if self._prompt.number == self._head.state.prompts else ""
+            return Fate("no prompt", f"it was added after prompt {self._prompt.number}{last}")
         if not self._head.state.prompts:
             return Fate("no prompt", "the session has not built one yet")
-        reason = "the last one is not kept, because reports_kept is 0 or something was forgotten"
+        reason = "the last one is not kept"
         return Fate("no prompt", reason, "reports_kept")
 
     def _in_other_task(self, task: str) -> Fate:
@@ -108,81 +122,77 @@ class Inquiry:
             return Fate("set aside", "an edit or a rollback took it out of the conversation")
         if said.task != self._task and said.role != "system":
             return self._in_other_task(said.task)
-        if not self._last:
+        if not self._prompt or self._came_after(
+            self._prompt, said.session, said.position, said.time
+        ):
             return self._unprompted()
-        if said.session == self._head.name:
-            later = said.position >= self._unchanged(self._last)
-        else:
-            later = moment(said.time) >= moment(self._last.time) + _SECOND
-        return self._unprompted() if later else None
-
-    def _unchanged(self, last: KeptPrompt) -> int:
-        """The position up to which the log is as that prompt saw it."""
-        if last.epoch == self._head.epoch:
-            return last.length
-        before, position = self._head.state.rewound or (None, 0)
-        return min(position, last.length) if before is not None else 0
+        return None
 
     def _fate_of_message(self, said: Said) -> Fate | None:
-        if (fate := self._out_of_reach(said)) or not (self._last and self._recall):
+        if (fate := self._out_of_reach(said)) or not (self._prompt and self._recall):
             return fate
         if said.role == "system":
             return Fate("superseded", f"another system prompt is used than {self._name(said)}")
         if said.session == self._head.name:
-            for note in self._last.report.notes:
+            for note in self._prompt.report.notes:
                 if _cuts(note, said.position):
                     reason = f"message {said.position} was {note.action}: {note.reason}"
                     return Fate("cut", reason, note.setting)
-            asked_at = self._last.question["position"]
-            if said.position in (asked_at, *self._last.report.positions):
+            asked_at = self._prompt._found.asked_at
+            if said.position in (asked_at, *self._prompt.report.positions):
                 return None
         return self._recall.fate(said)
 
-    def _fate_of_fact(self, found: Anchored) -> Fate | None:
-        fact, last = found.fact, self._last
+    def _fate_of_fact(self, fact: Fact) -> Fate | None:
+        prompt = self._prompt
         if fact.task is not None and fact.task != self._task:
             return self._in_other_task(fact.task)
-        if not last:
+        if not prompt:
             return self._unprompted()
-        if fact.session == self._head.name:
-            if found.number >= last.facts:
-                return self._unprompted()
-            if fact.position in last.report.positions:
-                return None
-        elif found.recorded >= (moment(last.time) + _SECOND).timestamp():
-            return self._unprompted()
-        if fact.key in last.report.facts:
+        if fact.session == self._head.name and fact.position in prompt.report.positions:
             return None
-        subject = f"{fact.kind}: {statement(fact)[:200]}"
-        named = any(note.subject == subject for note in last.report.notes)
-        if named or fact.kind not in ("value", "entity") or fact in self._latest_values(last):
-            reason = f"it is anchored as a {fact.kind}, but the facts outgrow their share"
-            return Fate("cut", f"{reason} and others come first", "facts_share")
+        anchored = f"it is anchored as {'an' if fact.kind[0] in 'ae' else 'a'} {fact.kind}, but"
+        match prompt._found.fact_fates.get(fact.id, ("",))[0]:
+            case "no room":
+                reason = f"{anchored} the facts outgrow their share and others come first"
+                return Fate("cut", reason, "facts_share")
+            case "does not apply":
+                return Fate("not recalled", f"{anchored} it was meant for another occasion")
+            case "too weak":
+                return Fate("not recalled", f"{anchored} it does not bear on the question")
+            case "outdated":
+                return Fate("superseded", f"{anchored} it no longer held")
+            case "":
+                return self._fate_of_unweighed(fact, prompt, anchored)
+        return None
+
+    def _fate_of_unweighed(self, fact: Fact, prompt: PastPrompt, anchored: str) -> Fate | None:
+        # Times are whole seconds, and every pin that a prompt has room for is weighed.
+        just_pinned = fact.kind == "pin" and moment(fact.time) == moment(prompt.time)
+        crowded = any(fate == "no room" for fate, _ in prompt._found.fact_fates.values())
+        if self._came_after(prompt, fact.session, fact.position, fact.time):
+            return self._unprompted()
+        if crowded:
+            reason = f"{anchored} the facts outgrow their share and others come first"
+            return Fate("cut", reason, "facts_share")
         if fact.kind == "value":
             reason = "it is not among the latest values, and does not bear on the question"
             return Fate("not recalled", reason, "entities")
-        return None
-
-    def _latest_values(self, last: KeptPrompt) -> list[Fact]:
-        """Those that a prompt shows whatever the question, if it has the room."""
-        count, name = last.policy.entities, self._head.name
-        values = self._book.latest_values(Occasion(name, last.task), 5 * count)
-        older = [v for v in values if v.session != name or v.position not in last.report.positions]
-        return older[:count]
+        return self._unprompted() if just_pinned else None
 
     def _fate_of_summary(self, summary: Summary) -> Fate:
         """For a text that only a summary has: a model's words, or those of a compact snapshot."""
         if summary.task != self._task:
             return self._in_other_task(summary.task)
-        if not self._last:
+        if not self._prompt:
             return self._unprompted()
-        if self._last.policy.mode not in ("compress", "auto"):
-            return Fate("cut", f"{self._last.policy.mode} mode sends no summaries", "mode")
+        if self._prompt.policy.mode not in ("compress", "auto"):
+            return Fate("cut", f"{self._prompt.policy.mode} mode sends no summaries", "mode")
         if any(
             start <= summary.start
             and summary.end <= end
             and end - start > summary.end - summary.start
-            for start, end in self._last.report.summaries
+            for start, end in self._prompt.report.summaries
         ):
             reason = f"the summary of {_span(summary)} was merged into one that leaves it out"
             return Fate("cut", reason, "summary_merge")

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ctxmode.assembly.anchors import statement
-from ctxmode.explain.kept import words_of
+from ctxmode.explain.past import words_of
 from ctxmode.explain.phrase import Phrase
 from ctxmode.facts import Occasion
 from ctxmode.records import Fact, Summary
 from ctxmode.runtime.context import ReadView
-from ctxmode.store import facts, log, session_rows, summaries
+from ctxmode.store import log, summaries
 
 
 class Said(NamedTuple):
@@ -25,19 +25,12 @@ class Said(NamedTuple):
     text: str
 
 
-class Anchored(NamedTuple):
-    """A fact that holds the text, or was taken from a sentence that does."""
-
-    fact: Fact
-    number: int
-    recorded: float
-
-
 @dataclass(frozen=True)
 class Places:
     phrase: Phrase
     messages: list[Said]
-    facts: list[Anchored]
+    facts: list[Fact]
+    """Those that hold the text, or were taken from a sentence that does."""
     summaries: list[Summary]
 
     def __bool__(self) -> bool:
@@ -49,34 +42,26 @@ def places_of(view: ReadView, phrase: Phrase) -> Places:
     return Places(
         phrase,
         sorted(_messages(view, phrase), key=lambda said: said.branch > 0),
-        _facts(view, phrase),
+        [f for f in facts_of_every_task(view) if any(map(phrase.is_in, (statement(f), f.quote)))],
         [summary for summary in tree if phrase.is_in(summary.text)],
     )
 
 
 def _messages(view: ReadView, phrase: Phrase) -> Iterator[Said]:
-    for marks in sorted(view.family, key=lambda marks: marks.name != view.head.name):
-        head = session_rows.read(view.db, marks.name)
-        for row in log.every_row(view.db, head) if head else ():
-            if row.body and phrase.is_in(text := words_of(row.body)):
-                place = row.branch, row.position, row.task
-                yield Said(marks.name, *place, row.role, row.time, text)
+    name = view.head.name
+    for row in log.every_row(view.db, view.head):
+        if row.body and phrase.is_in(text := words_of(row.body)):
+            yield Said(name, row.branch, row.position, row.task, row.role, row.time, text)
+    for marks in view.family:
+        for one in view.forward(marks, 0, marks.length) if marks.name != name else ():
+            if phrase.is_in(text := words_of(one.message)):
+                yield Said(marks.name, 0, one.position, one.task, one.role, one.time, text)
 
 
-def _facts(view: ReadView, phrase: Phrase) -> list[Anchored]:
-    events = {
-        _identity(event.fact): event
-        for marks in view.family
-        for event in facts.since(view.db, marks.id, marks.name)
-        if phrase.is_in(statement(event.fact)) or phrase.is_in(event.fact.quote)
-    }
-    found = {}
-    for task in sorted({event.fact.task or "" for event in events.values()}):
-        for fact in view.book.history(Occasion(view.head.name, task)):
-            if fact.kind != "retire" and (event := events.get(_identity(fact))):
-                found[_identity(fact)] = Anchored(fact, event.number, event.recorded)
-    return list(found.values())
-
-
-def _identity(fact: Fact) -> tuple[object, ...]:
-    return fact.session, fact.task, fact.position, fact.key, fact.value
+def facts_of_every_task(view: ReadView) -> list[Fact]:
+    """With those that no longer hold, oldest first."""
+    tasks = sorted({"", view.head.state.task, *log.tasks(view.db, view.head)})
+    histories = (view.book.history(Occasion(view.head.name, task)) for task in tasks)
+    found = dict.fromkeys(fact for history in histories for fact in history)
+    ordered = sorted(found, key=lambda fact: fact.time) if len(tasks) > 1 else found
+    return [fact for fact in ordered if fact.kind not in ("retire", "forget")]

@@ -9,13 +9,15 @@ from collections.abc import Hashable, Iterator
 from dataclasses import asdict
 from typing import Any
 
-from ctxmode.explain.kept import KeptPrompt, Piece, words_of
+from ctxmode.blocks import type_of
+from ctxmode.explain.past import PastPrompt, Piece, words_of
+from ctxmode.explain.reading import RecordReader
 from ctxmode.facts import Occasion
 from ctxmode.messages import Message, blocks_of, calls_of, is_text, now
 from ctxmode.records import Entry, Fact
 from ctxmode.runtime.context import ReadView
 from ctxmode.session import Session
-from ctxmode.store import bounded_logs, log, summaries
+from ctxmode.store import log, prompts, summaries
 from ctxmode.tokens import PROMPT_OVERHEAD
 
 _SHOWN_AS_TEXT = ("role", "name", "content", "tool_calls")
@@ -34,17 +36,17 @@ class _Tables:
         return tuple(map(self.lines.number, text.split("\n")))
 
     def entry(self, entry: Entry) -> list[Any]:
-        others = [str(b.get("type")) for b in blocks_of(entry.message) if not is_text(b)]
+        others = [type_of(b) for b in blocks_of(entry.message) if not is_text(b)]
         about = entry.position, entry.role, entry.message.get("name"), entry.time, entry.task
         return [*about, self.text(words_of(entry.message)), others]
 
-    def prompt(self, kept: KeptPrompt) -> dict[str, Any]:
+    def prompt(self, kept: PastPrompt) -> dict[str, Any]:
         report = kept.report
         notes = ((note.action, note.subject, note.reason, note.setting) for note in report.notes)
         return {
             "mode": report.mode,
-            "task": kept.task,
-            "messages": list(map(self._message, kept.messages, kept.pieces())),
+            "task": kept._found.task,
+            "messages": list(map(self._message, kept.messages, kept._pieces)),
             "notes": list(map(self.notes.number, notes)),
             "excerpts": report.excerpts,
         }
@@ -54,7 +56,7 @@ class _Tables:
         rest["call_ids"] = [call["id"] for call in calls_of(message)]
         rest["blocks"] = [block for block in blocks_of(message) if not is_text(block)]
         rest = {key: value for key, value in rest.items() if value}
-        parts = tuple((piece.section, self.text(piece.label + piece.text)) for piece in pieces)
+        parts = tuple((piece.section, self.text(piece.text)) for piece in pieces)
         extra = json.dumps(rest, ensure_ascii=False) if rest else ""
         return self.messages.number((message["role"], message.get("name"), parts, extra))
 
@@ -63,8 +65,9 @@ def contents_of(session: Session) -> dict[str, Any]:
     tables = _Tables()
     with session._context.read_view() as view:
         db, head = view.db, view.head
-        figures = bounded_logs.figures.all(db, head.id)
-        kept = (KeptPrompt.read(db, head, figure["number"]) for figure in figures)
+        records = list(prompts.read(db, head.id))
+        figures = [one.figures._asdict() | {"number": one.number} for one in records]
+        kept = map(RecordReader(db, head).prompt, (one for one in records if one.items))
         contents = {
             "session": head.name,
             "user": head.owner,

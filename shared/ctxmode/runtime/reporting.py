@@ -1,4 +1,4 @@
-"""Keeping each prompt's figures, and the latest prompts whole."""
+"""Completing a prompt's report, and keeping the record that gives the prompt back later."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -6,23 +6,35 @@ from typing import Any, NamedTuple
 from ctxmode.assembly.prompt import Built
 from ctxmode.assembly.report import Prompt
 from ctxmode.errors import StoreError
-from ctxmode.messages import Message, now
+from ctxmode.messages import now
+from ctxmode.runtime.caches import cache_of
 from ctxmode.runtime.context import SessionContext
 from ctxmode.runtime.events import logger
-from ctxmode.store import bounded_logs
+from ctxmode.runtime.prompt_items import Itemiser
+from ctxmode.runtime.section_items import system_items
+from ctxmode.store import prompts
+from ctxmode.store.prompts import Figures, Record, Tail
 from ctxmode.store.session_rows import SessionRow
-from ctxmode.tokens import is_media
-
-FIGURES_KEPT = 10_000
-_FIGURES = ("tokens", "budget", "limit", "sections", "history_tokens", "reused_tokens", "compacted")
 
 
 class Outcome(NamedTuple):
     built: Built
     question: dict[str, Any]
-    """Its text, position and time, so that `why` can rank for it again."""
+    """Its text, position and time."""
     reply_at: int
     """The position that the reply will have."""
+
+
+class _Written(NamedTuple):
+    """The last prompt that this process recorded, so that it need not be read back."""
+
+    mark: tuple[Any, ...] = ()
+    tail: Tail = Tail()
+    itemiser: Itemiser | None = None
+
+
+def _mark(head: SessionRow) -> tuple[Any, ...]:
+    return head.id, head.facts_epoch, head.state.erased, head.state.prompts, *head.state.links
 
 
 def recorded(
@@ -51,41 +63,37 @@ def recorded(
 
 
 def _keep(context: SessionContext, seen: SessionRow, outcome: Outcome, prompt: Prompt) -> None:
-    built = outcome.built
+    built, keep, held = outcome.built, context.policy.reports_kept, cache_of(context.store).prompts
+    written: _Written = held.get(seen.id) or _Written()
+    itemiser = Itemiser(
+        seen, outcome.question, written.itemiser if written.mark == _mark(seen) else None
+    )
+    items = itemiser.items(built, prompt, context.settings) if keep else []
+    figures = Figures(now(), seen.length, *(getattr(prompt.report, n) for n in Figures._fields[2:]))
     with context.amending() as (db, head):
         # Text that was forgotten or cleared since the prompt was built must not be written again.
         if head is None or (head.epoch, head.facts_epoch) != (seen.epoch, seen.facts_epoch):
             return
-        state, chain = head.state, built.chain
-        state.prompts += 1
-        state.links = list(
-            {*chain[:1], *chain[max(prompt.stable - 1, 0) : prompt.stable], *chain[-1:]}
-        )
-        signed = {str(position) for position in built.signed}
-        state.sent = {at: link for at, link in state.sent.items() if at in signed}
-        if chain:
-            state.sent[str(outcome.reply_at)] = chain[-1]
-        place = {"number": state.prompts, "time": now(), "length": seen.length}
-        figures = {name: getattr(prompt.report, name) for name in _FIGURES}
-        bounded_logs.figures.add(db, head.id, state.prompts, place | figures, FIGURES_KEPT)
-        whole = {
-            "task": seen.state.task,
-            "epoch": seen.epoch,
-            "facts": seen.facts,
-            "question": outcome.question,
-            "policy": context.settings,
-            "report": prompt.report.to_dict(),
-            "messages": [_without_media(message) for message in prompt.messages],
-        }
-        bounded_logs.reports.add(
-            db, head.id, state.prompts, place | whole, context.policy.reports_kept
-        )
+        tail = written.tail
+        if written.mark != _mark(head):
+            tail = (
+                prompts.tail_of(db, head.id, head.state.prompts) if head.state.prompts else Tail()
+            )
+        _advance(head, outcome)
+        number = head.state.prompts
+        for section in built.sections:
+            if section.name == "system" and section.text:
+                items += system_items(section.text, number, itemiser.asked_at, tail.items)
+        tail = prompts.add(db, head.id, Record(number, figures, items), tail, keep)
+    held[head.id] = _Written(_mark(head), tail, itemiser)
 
 
-def _without_media(message: Message) -> Message:
-    if not isinstance(message["content"], list):
-        return message
-    blocks = [
-        {"type": block.get("type")} if is_media(block) else block for block in message["content"]
-    ]
-    return message | {"content": blocks}
+def _advance(head: SessionRow, outcome: Outcome) -> None:
+    built, state = outcome.built, head.state
+    chain, stable = built.chain, built.prompt.stable
+    state.prompts += 1
+    state.links = list({*chain[:1], *chain[max(stable - 1, 0) : stable], *chain[-1:]})
+    signed = {str(position) for position in built.signed}
+    state.sent = {at: link for at, link in state.sent.items() if at in signed}
+    if chain:
+        state.sent[str(outcome.reply_at)] = chain[-1]

@@ -1,0 +1,78 @@
+"""A prompt's messages as items of its record.
+
+The sections are cut out of a message first, and leave holes. What is left is a `message` of the
+log as it stands there, a short `template` of ours, or else a `patch` against the log.
+"""
+
+from collections.abc import Sequence
+
+from ctxmode.assembly.parts import Part
+from ctxmode.assembly.sections import Section
+from ctxmode.messages import Message, is_text
+from ctxmode.records import Entry
+from ctxmode.store import patches
+from ctxmode.store.prompts import Item, Source
+
+Hole = tuple[int, int, int]
+"""The content block, or -1; the offset in what is left of its text; the section, or OWN_TEXT."""
+
+OWN_TEXT = -1
+_LONGEST_TEMPLATE = 1000
+
+
+def original_of(entry: Entry) -> str:
+    return patches.as_text(patches.sendable_part(entry.message))
+
+
+def message_item(part: Part, sections: Sequence[Section], session: str, length: int) -> Item:
+    """A question that is not in the log gets the next position, which is the log's `length`."""
+    originals = [original_of(entry) for entry in part.entries]
+    positions = [entry.position if entry.position >= 0 else length for entry in part.entries]
+    references = tuple(zip(positions, map(patches.checksum, originals), strict=True))
+    first = part.entries[0].message if len(originals) == 1 else {}
+    if first and part.message == patches.sendable_part(first):
+        return Item("message", (part.role, references, ()))
+
+    wanted = [
+        (number, section.text)
+        for number, section in enumerate(sections)
+        if section.name != "system" or part.role == "system"
+    ]
+    rest, holes = _cut(part.message, wanted)
+    if holes and rest.keys() == {"role", "content"} and isinstance(first.get("content"), str):
+        frame, more = _cut(part.message, [*wanted, (OWN_TEXT, first["content"])])
+        if len(more) > len(holes) and len(frame["content"]) <= _LONGEST_TEMPLATE:
+            return Item("template", (part.role, references, more), (patches.as_text(frame),))
+    data = part.role, references, holes
+    if not originals:
+        return Item("template", data, (patches.as_text(rest),))
+    difference = patches.patch("".join(originals), patches.as_text(rest))
+    return Item("patch", data, (difference,), tuple(Source(session, p, p + 1) for p in positions))
+
+
+def _cut(message: Message, wanted: Sequence[tuple[int, str]]) -> tuple[Message, tuple[Hole, ...]]:
+    content = message["content"]
+    holes: list[Hole] = []
+
+    def without(block: int, text: str) -> str:
+        # What is cut is masked, so that nothing is found inside it again.
+        spans = []
+        for number, piece in wanted:
+            if piece and (start := text.find(piece)) >= 0:
+                spans.append((start, len(piece), number))
+                text = text.replace(piece, "\0" * len(piece), 1)
+        left, end = "", 0
+        for start, length, number in sorted(spans):
+            left += text[end:start]
+            holes.append((block, len(left), number))
+            end = start + length
+        return left + text[end:]
+
+    if isinstance(content, str):
+        content = without(-1, content)
+    elif content:
+        content = [
+            block | {"text": without(number, block["text"])} if is_text(block) else block
+            for number, block in enumerate(content)
+        ]
+    return message | {"content": content}, tuple(holes)
