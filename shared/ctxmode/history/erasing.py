@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
@@ -29,6 +30,21 @@ _ARGUMENTS = frozenset({"arguments", "input", "args"})
 _PARTS = frozenset({"content", "tool_calls", "function_call", "audio", *REASONING_KEYS})
 _INLINE = re.compile(r"data:[^,]{0,200};base64,")
 _WORD = re.compile(r"\S+")
+_ESCAPE = re.compile(r"\\(?:[nrt]|u[0-9a-f]{4})\Z")
+# Scripts in which a name stands against its neighbours: no spaces, or particles joined to it.
+_UNSPACED = (
+    "CJK",
+    "HIRAGANA",
+    "KATAKANA",
+    "HALFWIDTH",
+    "IDEOGRAPHIC",
+    "HANGUL",
+    "THAI",
+    "LAO",
+    "KHMER",
+    "MYANMAR",
+    "TIBETAN",
+)
 
 
 def _lower(text: str) -> str:
@@ -40,29 +56,45 @@ def _flat(text: str) -> str:
     return " ".join(_lower(text).split())
 
 
-def _is_word(letters: str) -> bool:
-    return letters.isascii() and letters.isalnum()
+def _is_in_a_word(character: str) -> bool:
+    is_letter = character.isalpha() or unicodedata.category(character).startswith("M")
+    return character.isdigit() or (
+        is_letter and not unicodedata.name(character, "").startswith((*_UNSPACED, "VARIATION"))
+    )
+
+
+def _goes_on(text: str, edge: str, neighbour: str) -> bool:
+    """Whether the text, which begins or ends with `edge`, is only part of a word or number."""
+    if not neighbour or not (_is_in_a_word(edge) and _is_in_a_word(neighbour)):
+        return False
+    return neighbour.isdigit() or any(map(str.isalpha, text))
 
 
 class Eraser:
-    """Finds any of some texts, in any case and spacing, also as JSON spells them."""
+    """Finds any of some texts as whole words, in any case and spacing, also as JSON spells them."""
 
-    def __init__(self, texts: Iterable[str], *, whole_words: bool = False) -> None:
-        plain = {text.strip() for text in texts} - {""}
-        spelt = {
-            json.dumps(text, ensure_ascii=flag)[1:-1] for text in plain for flag in (True, False)
+    def __init__(self, texts: Iterable[str], *, whole_words: bool = True) -> None:
+        self._needles = {
+            _flat(spelling): text
+            for text in {text.strip() for text in texts} - {""}
+            for spelling in (
+                text,
+                json.dumps(text)[1:-1],
+                json.dumps(text, ensure_ascii=False)[1:-1],
+            )
         }
-        self._needles = {_flat(text) for text in plain | spelt}
-        self._whole_words = whole_words
 
     def _occurrences(self, flat: str) -> Iterator[tuple[int, int]]:
         # Not a regular expression, whose time is the product of the two lengths at worst.
-        for needle in self._needles:
+        for needle, text in self._needles.items():
             end = 0
             while (start := flat.find(needle, end)) >= 0:
-                end = start + len(needle)
-                edges = (flat[max(start - 1, 0) : start + 1], flat[end - 1 : end + 1])
-                if not (self._whole_words and any(len(e) == 2 and _is_word(e) for e in edges)):
+                end, before = start + len(needle), flat[max(start - 6, 0) : start]
+                previous = "" if _ESCAPE.search(before) else before[-1:]
+                if not (
+                    _goes_on(text, text[0], previous)
+                    or _goes_on(text, text[-1], flat[end : end + 1])
+                ):
                     yield start, end
 
     def finds(self, text: str) -> bool:
