@@ -277,14 +277,20 @@ def _field_problem(message: Message) -> str | None:
     for key in ("name", "tool_call_id", "created_at"):
         if not isinstance(message.get(key), str | None):
             return f"has a {key} that is not text"
-    if not isinstance(message.get("own_words"), bool | None):
-        return f"has own_words {message['own_words']!r:.40}; use True or False"
+    if not _is_ownership(own := message.get("own_words")):
+        return f"has own_words {own!r:.40}; use True, False or the [start, end] of the user's words"
     if message.get("created_at") is not None:
         try:
             moment(message["created_at"])
         except ValueError:
             return f"has created_at {message['created_at']!r:.40}, which is not an ISO 8601 time"
     return None
+
+
+def _is_ownership(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return [*map(type, value)] == [int, int] and 0 <= value[0] <= value[1]
+    return isinstance(value, bool | None)
 
 
 def _content_problem(message: Message) -> str | None:

@@ -76,9 +76,8 @@ def record_usage(context: SessionContext, prompt: Prompt, input_tokens: int) -> 
         return _with_reading(allowed, context.policy, ours, text, input_tokens)
 
     # Most figures teach nothing new, and then nothing is written.
-    with context.reading() as (_, seen):
-        if updated(known := _learned(context, seen)) == known:
-            return False
+    if updated(known := _learned(context, context.head())) == known:
+        return False
     with context.amending() as (_, head):
         if head is None:
             return False
@@ -135,9 +134,11 @@ def record_overflow(context: SessionContext, prompt: Prompt, error: BaseExceptio
     if overflow is None:
         return False
     ceiling = _ceiling(overflow, prompt.tokens + prompt.report.reserved, context.policy)
-    with context.writing() as (_, head):
-        until = time.time() + _CEILING_SECONDS
-        head.state.limits = _learned(context, head) | {"ceiling": ceiling, "until": until}
+    # A session that had a log and is gone now has been deleted, and must not come back.
+    with context.amending() if prompt.report.history_tokens else context.writing() as (_, head):
+        if head is not None:
+            until = time.time() + _CEILING_SECONDS
+            head.state.limits = _learned(context, head) | {"ceiling": ceiling, "until": until}
     context.emit("overflow", tokens=prompt.tokens, window=overflow.window, limit=ceiling)
     return True
 
