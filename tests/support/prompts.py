@@ -45,6 +45,9 @@ def independent_count(messages, tools=None, *, encoding="cl100k_base"):
                 total += IMAGE_TOKENS
             elif kind in ("text", "thinking", "reasoning"):
                 total += count(block.get(kind, ""))
+            elif kind == "web_search_tool_result":
+                # The provider opens what it sealed, and counts the page.
+                total += sum(len(page["encrypted_content"]) // 6 for page in block["content"])
             elif kind != "redacted_thinking":
                 total += count(block)
         if message.get("name"):
@@ -105,13 +108,19 @@ def _message_problem(message):
         return "only an assistant calls tools"
     if calls == []:
         return "tool_calls is an empty list"
-    if any(not isinstance(call["function"].get("arguments"), str) for call in calls or []):
+    if any(not isinstance(_arguments(call), str) for call in calls or []):
         return "a call's arguments are not text"
     if any(block.get("type") == "text" and not block["text"].strip() for block in blocks):
         return "empty text"
     if message["role"] == "system" and any(block.get("type") in MEDIA for block in blocks):
         return "media in the system message"
     return None if blocks or calls else "no content"
+
+
+def _arguments(call):
+    if call.get("type") == "custom":
+        return None if "function" in call else call["custom"].get("input")
+    return call["function"].get("arguments")
 
 
 def _blocks(message):

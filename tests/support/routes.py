@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import re
 
 
 class Refusal(Exception):
@@ -53,6 +54,10 @@ OVERFLOWS = {
         n_prompt_tokens=used,
         n_ctx=window,
     ),
+    "bedrock": lambda window, used, output: {
+        "__type": "ValidationException",
+        "message": "Input is too long for requested model.",
+    },
     "no numbers": lambda window, used, output: _error(
         "Your input exceeds the context window of this model.", code="context_length_exceeded"
     ),
@@ -83,7 +88,7 @@ _OPENAI_BLOCKS = {"user": {"image_url", "input_audio", "file"}, "assistant": {"r
 
 
 class OpenAIRoute:
-    name = "openai"
+    name = overflow = "openai"
     error = staticmethod(_error)
 
     @staticmethod
@@ -104,14 +109,18 @@ class OpenAIRoute:
             if isinstance(message.get("content"), list):
                 kinds = [block.get("type") for block in message["content"]]
                 _allow(f"{where}.content", kinds, {"text"} | _OPENAI_BLOCKS.get(role, set()))
+            # In thinking mode, DeepSeek asks for it with every call, even if it is empty.
+            lacking = message.get("tool_calls") and "reasoning_content" not in message
+            if lacking and request.model.startswith("deepseek"):
+                raise Refusal("The `reasoning_content` in the thinking mode must be passed back.")
 
     @staticmethod
     def completion(request, reply, calls, usage, reply_id):
         message = {"role": "assistant", "content": reply.text or (None if calls else "")}
-        if reply.thinking:
+        if reply.thinking or request.model.startswith("deepseek"):
             message["reasoning_content"] = reply.thinking
         if calls:
-            message["tool_calls"] = [_call(*call) for call in calls]
+            message["tool_calls"] = [wire_call(*call) for call in calls]
         reason = "tool_calls" if calls else "stop"
         return {
             "id": reply_id,
@@ -123,6 +132,7 @@ class OpenAIRoute:
                 "prompt_tokens": usage[0],
                 "completion_tokens": usage[1],
                 "total_tokens": sum(usage),
+                "prompt_tokens_details": {"cached_tokens": request.cached},
             },
         }
 
@@ -151,19 +161,20 @@ class OpenAIRoute:
         yield "data: [DONE]\n\n"
 
 
-def _call(call_id, name, arguments):
+def wire_call(call_id, name, arguments):
     function = {"name": name, "arguments": json.dumps(arguments, ensure_ascii=False)}
     return {"id": call_id, "type": "function", "function": function}
 
 
 _ANTHROPIC_BLOCKS = {
     "user": {"text", "image", "document", "tool_result"},
-    "assistant": {"text", "thinking", "redacted_thinking", "tool_use"},
+    "assistant": {"text", "thinking", "redacted_thinking", "tool_use"}
+    | {"server_tool_use", "web_search_tool_result"},
 }
 
 
 class AnthropicRoute:
-    name = "anthropic"
+    name = overflow = "anthropic"
 
     @staticmethod
     def error(message):
@@ -204,19 +215,17 @@ class AnthropicRoute:
             for block in message["content"] if "thinking" in kinds else []:
                 if block["type"] == "thinking":
                     _allow(f"{where}.thinking", block, {"type", "thinking", "signature"})
-        for index, message in enumerate(request.messages):
-            for block in message["content"] if isinstance(message["content"], list) else []:
-                if block["type"] == "thinking" and block.get("signature") != _signature(
-                    request.tools, request.messages[:index], block.get("thinking")
-                ):
-                    raise Refusal(f"message {index}: Invalid `signature` in `thinking` block")
+        _check_lifetimes(request.raw)
+        _check_server_tools(request.messages)
+        check_thinking(request, request.raw.get("thinking"))
 
     @staticmethod
     def completion(request, reply, calls, usage, reply_id):
         content = []
         if reply.thinking:
-            signature = _signature(request.tools, request.messages, reply.thinking)
+            signature = _signature(request, len(request.messages), reply.thinking)
             content.append({"type": "thinking", "thinking": reply.thinking, "signature": signature})
+        content += reply.hosted
         if reply.text:
             content.append({"type": "text", "text": reply.text})
         for call_id, name, arguments in calls:
@@ -225,11 +234,15 @@ class AnthropicRoute:
             "id": reply_id,
             "type": "message",
             "role": "assistant",
-            "model": request.raw["model"],
+            "model": request.model,
             "content": content,
             "stop_reason": "tool_use" if calls else "end_turn",
             "stop_sequence": None,
-            "usage": {"input_tokens": usage[0], "output_tokens": usage[1]},
+            "usage": {
+                "input_tokens": usage[0] - request.cached,
+                "cache_read_input_tokens": request.cached,
+                "output_tokens": usage[1],
+            },
         }
 
     @staticmethod
@@ -267,21 +280,66 @@ def _split(role, blocks):
         content = _plain(result.get("content", ""))
         yield {"role": "tool", "tool_call_id": result["tool_use_id"], "content": content}
     if uses:
-        calls = [_call(use["id"], use["name"], use["input"]) for use in uses]
+        calls = [wire_call(use["id"], use["name"], use["input"]) for use in uses]
         yield {"role": role, "content": rest, "tool_calls": calls}
     elif rest or not results:
         yield {"role": role, "content": rest}
 
 
-def _signature(tools, before, thinking):
-    signed = json.dumps([tools, before, thinking], sort_keys=True).encode()
+def _blocks(message):
+    return message["content"] if isinstance(message["content"], list) else []
+
+
+def _check_lifetimes(raw):
+    marked = [
+        raw.get("tools"),
+        raw.get("system"),
+        raw["messages"],
+        {"last": raw.get("cache_control")},
+    ]
+    controls = re.findall(r'"(?:cache_control|last)": (\{.*?\})', json.dumps(marked))
+    hours = ['"1h"' in control for control in controls]
+    if hours != sorted(hours, reverse=True):
+        raise Refusal("a ttl='1h' cache_control block must not come after a ttl='5m' one")
+
+
+def _check_server_tools(messages):
+    """Only the last reply may hold a call that the server has yet to answer."""
+    replies = [_blocks(message) for message in messages if message["role"] == "assistant"]
+    blocks = [block for reply in replies for block in reply]
+    uses = {block["id"] for block in blocks if block["type"] == "server_tool_use"}
+    results = {block["tool_use_id"] for block in blocks if "tool_use_id" in block}
+    pending = {block.get("id") for reply in replies[-1:] for block in reply}
+    if alone := (results - uses) | (uses - results - pending):
+        raise Refusal(f"{sorted(alone)}: a server tool's use and its result must come together")
+
+
+def check_thinking(request, setting):
+    messages = request.messages
+    for index, message in enumerate(messages):
+        for block in _blocks(message):
+            signature = _signature(request, index, block.get("thinking"))
+            if block["type"] == "thinking" and block.get("signature") != signature:
+                raise Refusal(f"message {index}: Invalid `signature` in `thinking` block")
+    if (setting or {}).get("type") == "enabled" and messages[-1]["role"] == "tool":
+        asked = max(index for index, message in enumerate(messages) if message["role"] == "user")
+        if not any("thinking" in block["type"] for block in _blocks(messages[asked + 1])[:1]):
+            raise Refusal("Expected `thinking` or `redacted_thinking`, but found `tool_use`.")
+
+
+def _signature(request, place, thinking):
+    """Claude 4 signs the thinking alone. Later models sign all that came before it too."""
+    before = [] if "sonnet-4" in request.model else [request.tools, request.messages[:place]]
+    signed = json.dumps([before, thinking], sort_keys=True).encode()
     return base64.b64encode(hashlib.sha256(signed).digest()).decode()
 
 
 def _streamed(block):
     """A block as it opens, and the deltas that fill it."""
     kind = block["type"]
-    if kind == "tool_use":
+    if kind == "web_search_tool_result":
+        return block, []
+    if kind in ("tool_use", "server_tool_use"):
         pieces = _pieces(json.dumps(block["input"]))
         deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in pieces]
         return {**block, "input": {}}, deltas

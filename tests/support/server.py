@@ -11,7 +11,8 @@
     assert not server.refused
     assert "Oslo" in server.requests[-1].text
 
-It serves `/v1/chat/completions` and Anthropic's `/v1/messages`, streaming or not. `respond` gets a
+It serves OpenAI's chat and Responses APIs, Anthropic, Gemini, Bedrock and Ollama, each with its own
+rules; `clients` has their real clients. `respond` gets a
 `Request` and returns text or a `Reply`; it may raise `Refusal("Slow down", status=429)` to send an
 error, and anything else it raises is raised again on leaving the block. Every request is recorded,
 refused ones too. The answer is 400 to:
@@ -23,19 +24,32 @@ refused ones too. The answer is 400 to:
   own. As in vLLM itself, "vllm" counts the requested output too.
 
 `inflation` multiplies the server's count, in usage and against the window, like a model whose
-tokenizer is less thrifty than ours. Settings are attributes and may be changed between calls.
+tokenizer is less thrifty than ours. `cached` is the share of it that is reported as read from a
+cache. Settings are attributes and may be changed between calls.
 """
 
 import json
 import math
+import re
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.support.bedrock_route import BedrockRoute
+from tests.support.gemini_route import GeminiRoute
+from tests.support.ollama_route import OllamaRoute
 from tests.support.prompts import independent_count, shape_problem, text_tokens
+from tests.support.responses_route import ResponsesRoute
 from tests.support.routes import OVERFLOWS, AnthropicRoute, OpenAIRoute, Refusal
 
-ROUTES = {"/v1/chat/completions": OpenAIRoute, "/v1/messages": AnthropicRoute}
+ROUTES = {
+    "/v1/chat/completions": OpenAIRoute,
+    "/v1/responses": ResponsesRoute,
+    "/v1/messages": AnthropicRoute,
+    "/v1beta/models/(.+):(?:stream)?[gG]enerateContent": GeminiRoute,
+    "/model/(.+)/converse": BedrockRoute,
+    "/api/chat": OllamaRoute,
+}
 
 
 @dataclass
@@ -45,19 +59,24 @@ class Reply:
     """Pairs of a tool's name and its arguments. The server gives them ids."""
     thinking: str = ""
     """A signed thinking block on Anthropic's route, `reasoning_content` on OpenAI's."""
+    hosted: list = field(default_factory=list)
+    """What the provider's own tools did, as its blocks. Usage then sums several passes."""
 
 
 @dataclass
 class Request:
     route: str
-    """Either "openai" or "anthropic"."""
     raw: dict
+    model: str = ""
     messages: list = field(default_factory=list)
-    """OpenAI chat dicts on both routes, without `cache_control`. Content that is all text is a
+    """OpenAI chat dicts on every route, without `cache_control`. Content that is all text is a
     string."""
     tools: list = field(default_factory=list)
     tokens: int = 0
     """`independent_count` of the messages and tools, before inflation."""
+    cached: int = 0
+    cut: bool = False
+    """Ollama read only part of it."""
     refusal: str | None = None
 
     @property
@@ -71,11 +90,12 @@ class Request:
 
 
 class ChatServer:
-    def __init__(self, respond=None, *, window=None, provider=None, inflation=1.0):
+    def __init__(self, respond=None, *, window=None, provider=None, inflation=1.0, cached=0.0):
         self.respond = respond or (lambda request: "Noted.")
         self.window = window
         self.provider = provider
         self.inflation = inflation
+        self.cached = cached
         self.requests = []
         self._failures = []
         self._lock = threading.Lock()
@@ -129,9 +149,9 @@ class ChatServer:
         }
         return OpenAILike(api_base=self.url, api_key="unused", **defaults | settings)
 
-    def answer(self, route, raw):
+    def answer(self, route, raw, model, stream):
         """A status, and a JSON body or a list of stream events."""
-        request = Request(route.name, raw)
+        request = Request(route.name, raw, model)
         with self._lock:
             self.requests.append(request)
             number = len(self.requests)
@@ -140,9 +160,11 @@ class ChatServer:
             reply = self.respond(request)
             reply = Reply(reply) if isinstance(reply, str) else reply
             calls = [(f"call_{number}_{i}", *call) for i, call in enumerate(reply.calls)]
+            request.cached = int(used * self.cached)
+            used += (used + 30_000) * bool(reply.hosted)
             usage = used, text_tokens(reply.thinking + reply.text) + 10 * len(calls)
             body = route.completion(request, reply, calls, usage, f"reply_{number}")
-            return 200, list(route.events(request, body)) if raw.get("stream") else body
+            return 200, list(route.events(request, body)) if stream else body
         except Refusal as refusal:
             request.refusal = refusal.reason
             return refusal.status, refusal.body or route.error(refusal.reason)
@@ -155,10 +177,15 @@ class ChatServer:
         request.messages = [_flattened(message) for message in messages]
         request.tokens = independent_count(request.messages, request.tools)
         route.check(request)
-        if problem := shape_problem(messages):
+        # With a previous response, the server holds the start of the conversation.
+        if not request.raw.get("previous_response_id") and (problem := shape_problem(messages)):
             raise Refusal(problem)
         used = math.ceil(request.tokens * self.inflation)
-        provider = self.provider or route.name
+        if route is OllamaRoute:
+            read = route.read(request, self.window)
+            request.cut = read < request.tokens
+            return math.ceil(read * self.inflation)
+        provider = self.provider or route.overflow
         output = request.raw.get("max_completion_tokens") or request.raw.get("max_tokens") or 0
         if self.window and used + (output if provider == "vllm" else 0) > self.window:
             reason = f"overflow: {used} tokens in a window of {self.window}"
@@ -178,11 +205,14 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         raw = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        route = ROUTES.get(self.path.partition("?")[0])
-        if route is None:
+        path = self.path.partition("?")[0]
+        found = [(match, ROUTES[key]) for key in ROUTES if (match := re.fullmatch(key, path))]
+        if not found:
             self.send_error(404)
             return
-        status, body = self.server.chat.answer(route, raw)
+        ((match, route),) = found
+        model, stream = raw.get("model") or match[1], raw.get("stream") or ":stream" in path
+        status, body = self.server.chat.answer(route, raw, model, stream)
         streamed = isinstance(body, list)
         data = ("".join(body) if streamed else json.dumps(body)).encode()
         self.send_response(status)
