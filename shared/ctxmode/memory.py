@@ -15,7 +15,7 @@ from ctxmode.records import Fact, Reach
 from ctxmode.runtime import rederiving
 from ctxmode.runtime.recalling import checked_query
 from ctxmode.runtime.threads import twin
-from ctxmode.store import Store, decisions, owners, session_rows
+from ctxmode.store import Store, decisions, deletions, owners, session_rows
 from ctxmode.store.decisions import Decision, target_of, wording_of
 from ctxmode.store.facts import Event
 
@@ -63,13 +63,22 @@ class Memory:
         best = sorted((n for n, score in enumerate(scores) if score > 0), key=lambda n: -scores[n])
         return [found[number] for number in best[:k]]
 
-    def add(self, text: str, *, agent: str | None = None) -> Fact:
-        """Remember this in every conversation, or in those with one agent."""
+    def add(self, text: str, *, agent: str | None = None, id: str | None = None) -> Fact:
+        """Remember this in every conversation, or in those with one agent.
+
+        `id` is one of your own, which this memory must not have yet.
+        """
         agent = None if agent is None else check_name("agent", agent)
+        name = decisions.new_id() if id is None else check_name("fact's id", id)
         written = judge.written_fact(_checked(text), now())
-        fact = replace(written, id=decisions.new_id(), agent=agent, shared=self._shared)
-        made = Decision("add", fact.id, fact, version=judge.VERSION, owner=self._owner)
+        fact = replace(written, id=name, agent=agent, shared=self._shared)
+        made = Decision("add", name, fact, version=judge.VERSION, owner=self._owner)
         with self._store._database.transaction(write=True) as db:
+            if id is not None:
+                with owners.changing(db, self._owner):
+                    if any(event.fact.id == id for event in Listing(db, self._owner).events):
+                        raise InputError(f"This memory already holds a fact with the id {id!r}.")
+                deletions.unnote(db, deletions.of_owner(self._owner), id)
             decisions.make(db, None, made)
         return fact
 

@@ -46,6 +46,16 @@ def test_an_added_memory_is_sent_as_its_text_and_makes_no_conversation(memory, s
     assert "Prefers window seats." in prompt and added.id not in prompt and added.key not in prompt
 
 
+def test_an_application_can_choose_an_id_and_use_it_again(store):
+    for name in ("ana", "bo"):
+        memory = store.user(name)
+        assert memory.add("Prefers window seats.", id="seat").id == "seat"
+    with pytest.raises(InputError, match="already"):
+        memory.add("Prefers the aisle.", id="seat")
+    memory.delete("seat")
+    assert [memory.add("Prefers the aisle.", id="seat")] == memory.facts()
+
+
 def test_an_edit_keeps_the_id_and_outlives_a_new_judge_and_its_source(memory, store, other):
     warm = of(other, "new")
     assert "Quixbury" in shown(warm)

@@ -78,7 +78,7 @@ class Withdrawals:
 
 def _means(target: Target, decision: Decision, event: Event) -> bool:
     fact = event.fact
-    if fact.origin == "person" and fact.id == decision.id:
+    if fact.origin == "person" and event.recorded >= decision.recorded:
         return False
     if fact.id == target.id:
         return True

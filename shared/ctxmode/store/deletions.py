@@ -12,7 +12,7 @@ from ctxmode.store.prepared import insert_if_new
 from ctxmode.store.schema import deletions, meta
 
 _c = deletions.c
-_WHOLE = "all"
+_WHOLE = ""
 """The mark of a session or user that was deleted whole. Any other is a digest or a fact's id."""
 _KEPT_DIGITS = 12
 
@@ -36,8 +36,12 @@ def of_owner(name: str) -> str:
 
 def note(db: Connection, scope: str, marks: Iterable[str]) -> None:
     """Messages that were erased from, by digest, and facts that were deleted, by id."""
-    for mark in set(marks):
+    for mark in set(marks) - {_WHOLE}:
         insert_if_new(db, deletions, scope=scope, mark=mark)
+
+
+def unnote(db: Connection, scope: str, mark: str) -> None:
+    db.execute(deletions.delete().where(_c.scope == scope, _c.mark == mark, _c.mark != _WHOLE))
 
 
 def noted(db: Connection, scopes: Iterable[str]) -> set[str]:

@@ -96,6 +96,8 @@ class SQLite(Database):
     def _open(self) -> Connection:
         if self._connection is None:
             self._connection = self._engine.connect()
+            self._release = weakref.finalize(self, self._connection.close)
+            self._release.atexit = False
         return self._connection
 
     def _driver(self) -> Any:
@@ -148,12 +150,8 @@ class SQLite(Database):
     def close(self) -> None:
         with self._lock:
             if self._path and self._connection is not None:
-                self._connection.close()
+                self._release()
                 self._connection = None
-
-    def __del__(self) -> None:
-        if self._connection is not None:
-            self._connection.close()
 
     def purge(self) -> None:
         if self._path is None:
