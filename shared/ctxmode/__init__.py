@@ -13,7 +13,7 @@ from ctxmode.errors import (
     SnapshotError,
     StoreError,
 )
-from ctxmode.explain import Explanation
+from ctxmode.explain import Explanation, PastPrompt
 from ctxmode.facts import StateFilter, strip_state
 from ctxmode.memory import Memory
 from ctxmode.policy import Policy
@@ -38,6 +38,7 @@ __all__ = [
     "Memory",
     "MissingExtraError",
     "Note",
+    "PastPrompt",
     "Policy",
     "PolicyError",
     "Prompt",

@@ -7,7 +7,7 @@ from typing import Any
 from ctxmode import facts as judge
 from ctxmode import limits, recall
 from ctxmode.errors import InputError
-from ctxmode.history import exporting, forgetting
+from ctxmode.history import exporting, forgetting, retention
 from ctxmode.history.listing import Listing
 from ctxmode.messages import check_name, now
 from ctxmode.policy import Policy
@@ -128,6 +128,8 @@ class Memory:
             ):
                 retired = Decision("retire", decisions.new_id(), None, targets, owner=self._owner)
                 decisions.make(work.db, None, retired)
+            if self._shared:
+                retention.erase_shared(work.db, ids)
             work.facts(lambda one: one.id in ids)
 
     def _find(self, listing: Listing, id: str, *, history: bool = False) -> Fact:

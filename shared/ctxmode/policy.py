@@ -94,7 +94,7 @@ class Policy(BaseModel):
 
     snapshot_every: Positive | None = None
     snapshots_kept: Positive = 5
-    reports_kept: Count = 20
+    reports_kept: Count = 10_000
 
     def __init__(self, **settings: Any) -> None:
         try:

@@ -13,7 +13,7 @@ from ctxmode.assembly.material import Layout, Request
 from ctxmode.assembly.references import GivenReference, references_of
 from ctxmode.assembly.report import Prompt
 from ctxmode.errors import InputError, PolicyError
-from ctxmode.explain import Explanation
+from ctxmode.explain import Explanation, PastPrompt
 from ctxmode.history import (
     forgetting,
     handoffs,
@@ -147,9 +147,13 @@ class Session:
         """The messages behind a summary or a hit, at a position, or from one up to another."""
         return recalling.expand(self._context, start, end, self.id)
 
-    def why(self, text: str) -> Explanation:
-        """What became of some words: stored or not, sent or cut, and the setting that decides."""
-        return explain.why(self._context, text)
+    def why(self, text: str, number: int | None = None) -> Explanation:
+        """What became of some words in the last prompt, or in the one with this number."""
+        return explain.why(self._context, text, number)
+
+    def past_prompt(self, number: int | None = None) -> PastPrompt:
+        """A prompt as it was sent, counting from 1. By default the last."""
+        return explain.past_prompt(self._context, number)
 
     def summaries(self, *, all: bool = False) -> list[Summary]:
         """The current task's top summaries, oldest first; or those of all levels and tasks."""
@@ -310,6 +314,7 @@ class Session:
     abranches = twin(branches)
     asearch = twin(search)
     awhy = twin(why)
+    apast_prompt = twin(past_prompt)
     aexpand = twin(expand)
     asummaries = twin(summaries)
     apin = twin(pin)

@@ -77,7 +77,7 @@ def test_awkward_text_reads_back_from_every_place(store, other, odd):
     assert reader.messages() == given
     assert {fact.key: fact.value for fact in reader.facts()}["odd"] == odd
     assert reader.search("marzipan")[0].text == f"Marzipan {odd}"
-    assert rows_of(other)["reports"]
+    assert rows_of(other)["prompts"]
     assert Session.restore(reader.snapshot(), "copy", store=other).messages() == given
 
 
@@ -179,7 +179,7 @@ def test_automatic_snapshots_are_bounded_and_roll_back(store, other):
         session.pin("turn", number)
         session.add(turn(number))
         session.assemble(QUESTION)
-    assert [row["number"] for row in rows_of(store)["reports"]] == [9, 10]
+    assert [row["number"] for row in rows_of(store)["prompts"] if row["layout"]] == [9, 10]
     assert [(s.number, s.messages) for s in session.snapshots()] == [(3, 12), (4, 16), (5, 20)]
     session_in(other, policy=policy).rollback(3)
     assert session.messages() == turns(0, 6)

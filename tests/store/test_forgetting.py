@@ -49,7 +49,7 @@ def original():
 @pytest.fixture
 def session(original, store):
     original.copy_to(store)
-    assert places_holding(store, SECRET) >= {"messages", "facts", "summaries", "reports"}
+    assert places_holding(store, SECRET) >= {"messages", "facts", "summaries", "prompts"}
     session = opened(store)
     assert any(s.origin == "model" and SECRET in s.text for s in session.summaries(all=True))
     assert session.search(SECRET)

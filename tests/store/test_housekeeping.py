@@ -17,6 +17,9 @@ def test_sessions_are_listed_newest_first(store):
     assert listed == [("a", "ana", 2), ("c", "ana", 4), ("b", None, 6)]
     assert [info.id for info in store.sessions(user="ana")] == ["a", "c"]
     assert store.sessions(user="bo") == []
+    store.user("cy").add("Never text me.")
+    store.shared("acme").add("Quote in euros.")
+    assert store.users() == ["ana", "cy"]
 
 
 def test_everything_moves_to_postgresql_and_back(path, postgres_url, tmp_path):

@@ -38,15 +38,15 @@ class Echoes:
         self._nearby = [*numbers, *filter(is_telling, (fact.value for fact in found))]
         quotes = (fact.quote for fact in found if fact.kind != "entity")
         self._gists = [gist for quote in quotes if (gist := set(terms(quote)))]
-        self.anywhere = Eraser(self._anywhere, whole_words=True)
+        self.anywhere = Eraser(self._anywhere)
 
     def in_reply(self, reply: str) -> Eraser:
         """A sentence that only repeats a value keeps its other words."""
-        plain = Eraser([*self._anywhere, *self._nearby], whole_words=True)
+        plain = Eraser([*self._anywhere, *self._nearby])
         repeating = [
             sentence
             for sentence in sentences(reply[:_READ_CHARS])
             if any(2 * len(gist & set(terms(sentence))) >= len(gist) for gist in self._gists)
             and not plain.finds(sentence)
         ]
-        return Eraser([*self._anywhere, *self._nearby, *repeating], whole_words=True)
+        return Eraser([*self._anywhere, *self._nearby, *repeating])

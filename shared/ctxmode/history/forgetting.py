@@ -28,6 +28,7 @@ from ctxmode.store import (
     facts,
     log,
     owners,
+    prompts,
     session_rows,
     summaries,
     vectors,
@@ -53,6 +54,10 @@ class Erasure:
     has_model: bool
     count: int = 0
     noted: set[str] = field(default_factory=set)
+    """The digests of the messages that it changed, and the ids of the facts that it deleted."""
+    changed: dict[str, set[int]] = field(default_factory=dict)
+    """By session, the positions of those messages on any branch."""
+    finds: Callable[[str], bool] = lambda text: False
 
     def events(self) -> list[tuple[SessionRow | None, Event]]:
         own = [(head, e) for head in self.heads for e in facts.of_session(self.db, head.id)]
@@ -71,9 +76,7 @@ class Erasure:
         found += (d.fact for _, d in self.decided() if d.fact and doomed(d.fact))
         if found:
             quotes = [fact.quote for fact in found]
-            eraser = Eraser(
-                [*quotes, *filter(is_telling, (f.value for f in found))], whole_words=True
-            )
+            eraser = Eraser([*quotes, *filter(is_telling, (f.value for f in found))])
             sources = {event.message for event in events}
             self.run(eraser, doomed, Echoes(quotes, found), sources)
 
@@ -85,6 +88,7 @@ class Erasure:
         sources: Collection[str | None] = (),
     ) -> None:
         """`sources` are the digests of the messages whose replies may hold `echoes`."""
+        self.finds = eraser.finds
         edits = {head.id: self._messages(head, eraser, echoes, sources) for head in self.heads}
         for head, event in self.events():
             edit = edits[head.id].get(event.fact.position, ("", "")) if head else ("", "")
@@ -156,6 +160,7 @@ class Erasure:
             {} if "name" in body else {"speaker": None}
         )
         log.rewrite(self.db, head, branch, position, counter=None, **columns)
+        self.changed.setdefault(head.name, set()).add(position)
         self.count += 1
 
     def derived(self, head: SessionRow, changed: Mapping[int, str], eraser: Eraser) -> None:
@@ -224,7 +229,8 @@ def erasure(
         deletions.note(db, scope, work.noted)
         for head in family:
             summaries.void_claims(db, head)
-            session_rows.save_without_reports(db, head)
+            prompts.erase(db, head.id, finds=work.finds, messages=work.changed, facts=work.noted)
+            session_rows.save_erased(db, head)
         if family or work.count:
             deletions.await_purge(db)
     retention.purge(store)
@@ -251,6 +257,7 @@ def forget_message(context: SessionContext, position: int) -> int:
         blank = dict.fromkeys(("body", "terms", "speaker", "intent"))
         for row in rows:
             log.rewrite(db, head, row.branch, row.position, tokens=0, **blank)
+        work.changed[head.name] = {row.position for row in rows}
         text, events = text_of(live.body), facts.between(db, head, position, position + 1)
         # "Noted." may well be said again, and tells nothing.
         if events or len(text) >= _SHORTEST_TELLING_MESSAGE or text != live.body["content"]:
@@ -276,5 +283,5 @@ def forget_text(context: SessionContext, text: str) -> int:
     if not checked_query(text).strip():
         raise InputError("The text to forget is empty.")
     with _by(context) as work:
-        work.run(Eraser([text], whole_words=True))
+        work.run(Eraser([text]))
     return work.count

@@ -1,5 +1,6 @@
 """Deleting whole sessions and whole owners."""
 
+from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Connection, select
@@ -8,7 +9,17 @@ from ctxmode.messages import calls_of, moment
 from ctxmode.policy import Policy
 from ctxmode.runtime import rederiving
 from ctxmode.runtime.caches import cache_of
-from ctxmode.store import Store, decisions, deletions, facts, log, owners, schema, session_rows
+from ctxmode.store import (
+    Store,
+    decisions,
+    deletions,
+    facts,
+    log,
+    owners,
+    prompts,
+    schema,
+    session_rows,
+)
 from ctxmode.store.session_rows import SessionRow
 
 
@@ -31,8 +42,9 @@ def _delete_session(store: Store, name: str, noted: bool) -> int:
             return 0
         if noted:
             _bury(db, gone)
+        pins = {one.id for one in decisions.of_session(db, gone.id) if one.action == "pin"}
         decisions.delete_pins(db, gone)
-        _delete(db, [gone], family)
+        _delete(db, [gone], family, pins)
     return 1
 
 
@@ -49,9 +61,20 @@ def forget_user(store: Store, user: str) -> int:
 
 def forget_shared(store: Store, name: str) -> int:
     with store._database.transaction(write=True) as db:
+        ids = {one.id for one in decisions.of_owner(db, owners.of_shared(name))}
+        erase_shared(db, ids)
         deleted = _delete_owner(db, owners.of_shared(name))
     purge(store)
     return deleted
+
+
+def erase_shared(db: Connection, ids: Collection[str]) -> None:
+    """Take shared facts out of the past prompts of whoever read them."""
+    readers = sorted({session for id_ in ids for session in prompts.showing(db, id_)})
+    for first in range(0, len(readers), log.PAGE):
+        for head in session_rows.lock_these(db, readers[first : first + log.PAGE]):
+            prompts.erase(db, head.id, facts=ids)
+            session_rows.save_erased(db, head)
 
 
 def prune(store: Store, older_than: timedelta) -> int:
@@ -88,7 +111,9 @@ def _bury(db: Connection, head: SessionRow) -> None:
     deletions.bury(db, deletions.of_session(head.name), log.questions(db, head), waiting)
 
 
-def _delete(db: Connection, gone: list[SessionRow], family: list[SessionRow]) -> None:
+def _delete(
+    db: Connection, gone: list[SessionRow], family: list[SessionRow], pins: Collection[str] = ()
+) -> None:
     for head in gone:
         facts.delete_all(db, head)
         decisions.bequeath(db, head)
@@ -98,7 +123,8 @@ def _delete(db: Connection, gone: list[SessionRow], family: list[SessionRow]) ->
     ids = {head.id for head in gone}
     for head in family:
         if head.id not in ids:
-            session_rows.save_without_reports(db, head)
+            prompts.erase(db, head.id, messages=dict.fromkeys(one.name for one in gone), facts=pins)
+            session_rows.save_erased(db, head)
     deletions.await_purge(db)
 
 

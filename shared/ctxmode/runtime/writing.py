@@ -23,8 +23,9 @@ from ctxmode.records import Entry
 from ctxmode.runtime import deleted, learning
 from ctxmode.runtime.context import SessionContext
 from ctxmode.steps import Failure
-from ctxmode.store import bounded_logs, facts, log, summaries, vectors
+from ctxmode.store import bounded_logs, facts, log, prompts, summaries, vectors
 from ctxmode.store.facts import Event
+from ctxmode.store.owners import new_mark
 from ctxmode.store.session_rows import SessionRow
 from ctxmode.text.dates import local
 
@@ -198,6 +199,9 @@ def rewind(db: Connection, head: SessionRow, position: int, *, keep: bool = True
     if position >= head.length:
         return
     vectors.delete(db, head.id, position, head.length)
+    if not keep:
+        prompts.erase(db, head.id, messages={head.name: range(position, head.length)})
+        head.facts_epoch = new_mark()
     log.set_aside(db, head, position, keep)
     facts.retract(db, head, position)
     summaries.retract(db, head, position)

@@ -34,6 +34,4 @@ class BoundedLog:
         return db.scalar(self._one, {"key": session, "number": number})
 
 
-figures = BoundedLog(schema.figures)
-reports = BoundedLog(schema.reports)
 checkpoints = BoundedLog(schema.checkpoints)

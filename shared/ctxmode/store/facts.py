@@ -190,7 +190,3 @@ def _changed(db: Connection, head: SessionRow | None, whose: Iterable[str | None
         head.facts_epoch = new_mark()
     for owner in set(filter(None, whose)):
         owners.revise(db, owner)
-
-
-def since(db: Connection, session: int, name: str) -> list[Event]:
-    return of_session(db, session)

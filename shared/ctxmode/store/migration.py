@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, column, select, table
 
 from ctxmode.messages import moment, text_of
-from ctxmode.store import decisions, facts, owners, schema, session_rows
+from ctxmode.store import decisions, facts, owners, prompts, schema, session_rows
 from ctxmode.store.facts import Event
 from ctxmode.store.format1 import OldFact, converted
 from ctxmode.store.schema import Document, messages, sessions
@@ -52,7 +52,19 @@ def from_format_1(db: Connection) -> None:
     listed = select(*sessions.c["id", "name", "owner"]).order_by(sessions.c.owner, sessions.c.id)
     for _, family in groupby(db.execute(listed).all(), lambda row: row.owner or row.id):
         _convert(db, list(family))
-    db.exec_driver_sql("DROP TABLE ctxmode_facts_1")
+    for session in db.scalars(select(sessions.c.id)).all():
+        figures, reports = (_bodies(db, name, session) for name in ("figures", "reports"))
+        if rows := prompts.from_format_1(session, figures, reports):
+            db.execute(prompts.table.insert(), rows)
+    for name in ("facts_1", "figures", "reports"):
+        db.exec_driver_sql(f"DROP TABLE ctxmode_{name}")
+
+
+def _bodies(db: Connection, name: str, session: int) -> Sequence[Any]:
+    old = table(f"ctxmode_{name}", column("session"), column("number"), column("body", Document))
+    return db.scalars(
+        select(old.c.body).where(old.c.session == session).order_by(old.c.number)
+    ).all()
 
 
 def _convert(db: Connection, family: Sequence[Row[Any]]) -> None:

@@ -67,6 +67,13 @@ def read(db: Connection, names: Sequence[str]) -> list[Owner]:
     return [found.get(name) or Owner(name) for name in names]
 
 
+def users(db: Connection) -> list[str]:
+    """The names of the users who have, or have had, a memory."""
+    prefix = of_user("")
+    names = db.scalars(select(owners.c.name).where(owners.c.name.startswith(prefix)))
+    return [name.removeprefix(prefix) for name in names]
+
+
 @contextmanager
 def changing(db: Connection, name: str) -> Iterator[Owner]:
     """Lock the owner for this transaction, creating it if it is new."""

@@ -189,6 +189,4 @@ vectors = per_session(
     Column("data", LargeBinary, nullable=False),
 )
 
-figures = per_session("figures", _key("number"), Column("body", Document, nullable=False))
-reports = per_session("reports", _key("number"), Column("body", Document, nullable=False))
 checkpoints = per_session("checkpoints", _key("number"), Column("body", Document, nullable=False))

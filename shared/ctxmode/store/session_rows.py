@@ -10,7 +10,7 @@ from ctxmode.messages import now
 from ctxmode.records import Fact, Frame
 from ctxmode.store.owners import new_mark
 from ctxmode.store.prepared import Prepared, insert_if_new
-from ctxmode.store.schema import check_version, meta, reports, sessions
+from ctxmode.store.schema import check_version, meta, sessions
 from ctxmode.store.shapes import Shape
 
 
@@ -175,12 +175,16 @@ def lock_family(db: Connection, name: str | None, user: str | None = None) -> li
     return [_head(row) for row in db.execute(query).all()]
 
 
-def save_without_reports(db: Connection, head: SessionRow) -> None:
-    """For when something of the user's was deleted, which any of their prompts may have quoted.
+def lock_these(db: Connection, ids: Sequence[int]) -> list[SessionRow]:
+    query = _HEADS.where(_c.id.in_(ids)).order_by(_c.id).with_for_update(of=sessions)
+    return [_head(row) for row in db.execute(query).all()]
 
-    The new mark keeps out the report of a prompt that is being built at this moment.
+
+def save_erased(db: Connection, head: SessionRow) -> None:
+    """For when something was deleted that any of its prompts may have quoted.
+
+    The new mark keeps out the record of a prompt that is being built at this moment.
     """
-    db.execute(reports.delete().where(reports.c.session == head.id))
     head.facts_epoch = head.state.erased = new_mark()
     save(db, head)
 

@@ -10,7 +10,7 @@ from sqlalchemy import URL, select
 
 from ctxmode.errors import InputError
 from ctxmode.messages import check_name
-from ctxmode.store import copying, session_rows
+from ctxmode.store import copying, owners, session_rows
 from ctxmode.store.database import Location, url_of
 from ctxmode.store.opening import open_database, opening
 from ctxmode.store.reader import reader_of
@@ -91,6 +91,11 @@ class Store:
             query = query.where(sessions.c.owner == check_name("user", user))
         rows = self._reader.execute(query.order_by(sessions.c.updated.desc(), sessions.c.id.desc()))
         return [SessionInfo(*row) for row in rows]
+
+    def users(self) -> list[str]:
+        """Everyone who has a session or a memory, in order of name."""
+        talked = self._reader.scalars(select(sessions.c.owner).distinct())
+        return sorted({*filter(None, talked), *owners.users(self._reader)})
 
     def session(self, session_id: str, **options: Any) -> "Session":
         """A session opened as the user whom it belongs to, for an operator's own tools."""
