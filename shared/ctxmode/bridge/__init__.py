@@ -11,26 +11,29 @@ from ctxmode.bridge.hosting import (
     set_aside,
     system_prompt,
 )
+from ctxmode.bridge.lists import Dialect
 from ctxmode.bridge.options import check_keywords, check_reserve
-from ctxmode.bridge.pool import Dialect, Lease, SessionPool
+from ctxmode.bridge.pool import Lease, SessionPool
 from ctxmode.bridge.retrying import asent, sent
 from ctxmode.bridge.tools import MemoryTools, tool_description
 from ctxmode.bridge.tracing import trace_of
 from ctxmode.bridge.unseen import unseen_room
 from ctxmode.bridge.windows import ModelSpec, policy_for
-from ctxmode.history.syncing import Listing
-from ctxmode.runtime.threads import twin
+from ctxmode.history.syncing import ENDS_TURN, ListSource
+from ctxmode.runtime.threads import callers_context, twin
 
 __all__ = [
+    "ENDS_TURN",
     "Dialect",
     "Host",
     "Lease",
-    "Listing",
+    "ListSource",
     "MemoryTools",
     "ModelSpec",
     "SessionPool",
     "asent",
     "awaits_reply",
+    "callers_context",
     "check_keywords",
     "check_reserve",
     "chosen_references",

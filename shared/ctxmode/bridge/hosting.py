@@ -1,7 +1,9 @@
 """All that an adapter needs of one conversation, beyond the public `Session`."""
 
 import threading
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
@@ -12,14 +14,15 @@ from ctxmode.assembly.report import Prompt
 from ctxmode.bridge.unseen import Unseen, unseen_room
 from ctxmode.errors import StoreError
 from ctxmode.history import syncing
-from ctxmode.history.syncing import Listing, Version
+from ctxmode.history.syncing import ListSource, Version
 from ctxmode.languages import detect
 from ctxmode.messages import Message, role_of, text_of
+from ctxmode.records import Fact
 from ctxmode.runtime import calibration, prompting, writing
 from ctxmode.runtime.threads import twin
 from ctxmode.runtime.turn_input import logged_system
 from ctxmode.session import Session
-from ctxmode.store import Store, log
+from ctxmode.store import Store, facts, log
 from ctxmode.tokens import Counter
 
 T = TypeVar("T")
@@ -44,6 +47,8 @@ class Host:
         self._context = session._context
         self._asked = asked
         self._version: Version | None = None
+        self.traced: Callable[[Session, Callable[[], Prompt]], Prompt] = lambda _, build: build()
+        """Called around the building of each prompt that is to be sent."""
 
     @property
     def counter(self) -> Counter:
@@ -76,8 +81,7 @@ class Host:
 
     def limit(self) -> int:
         """The budget, less what the provider's usage figures and overflow errors call for."""
-        with self._context.reading() as (_, head):
-            return calibration.limit_of(self._context, head)
+        return calibration.limit_of(self._context, self._context.head())
 
     def room(self, unseen: Unseen) -> int:
         """What to keep free for text that the framework adds later."""
@@ -86,16 +90,26 @@ class Host:
     def location(self) -> str | None:
         return location_of(self.session.store)
 
+    def deletions(self) -> Hashable:
+        """Differs once text that a prompt of this conversation may have held is deleted."""
+        head = self._context.head()
+        return head.id, head.created, head.state.erased
+
+    def inherit(self, known: Iterable[Fact]) -> None:
+        """Give this conversation facts that another store holds."""
+        with self._context.writing() as (db, head):
+            facts.append(db, head, (replace(fact, position=None) for fact in known))
+
     def sync(
         self,
         signatures: list[str],
         message_at: Callable[[int], Message],
         resume: bool,
-        listing: Listing | None,
+        source: ListSource | None,
     ) -> None:
         """As `Session.reconcile`, for a pool that has the signatures of a framework's list."""
         with self._lock():
-            self._version = syncing.sync(self._context, signatures, message_at, resume, listing)
+            self._version = syncing.sync(self._context, signatures, message_at, resume, source)
 
     def ask(self, question: Given) -> None:
         """Make this the last turn. A question that still waits for its answer is stored once."""
@@ -108,6 +122,10 @@ class Host:
         with self._lock():
             version = syncing.answer(self._context, before, new)
         self._version = None if new else version
+
+    def finish(self, messages: Iterable[Given]) -> None:
+        """As `answer`, for this host's own turn."""
+        self.answer(self._turn(), messages)
 
     def merge(self, messages: Iterable[Given]) -> int:
         """Import a conversation, less what the log has of it. Returns how many were new."""
@@ -122,7 +140,8 @@ class Host:
 
     def assemble(self, **request: Any) -> Prompt:
         """As `Session.assemble`."""
-        return self._for_own_turn(lambda: self.session.assemble(**request))
+        build = partial(self.session.assemble, **request)
+        return self.traced(self.session, lambda: self._for_own_turn(build))
 
     def preview(
         self, question: str | Given | None = None, *, compact: bool, **request: Any
@@ -187,7 +206,7 @@ class Host:
             prompt = build()
             if self._is_unchanged():
                 return prompt
-        asked = self._asked() if callable(self._asked) else self._asked
+        asked = self._turn()
         # The lock keeps this process's requests out. Another process's may still come between.
         with self._lock():
             for _ in range(_RACES_TRIED):
@@ -197,9 +216,12 @@ class Host:
                     return prompt
         raise StoreError(f"Other requests keep writing to the session {self.session.id!r}.")
 
+    def _turn(self) -> Sequence[Given]:
+        return self._asked() if callable(self._asked) else self._asked
+
     def _is_unchanged(self) -> bool:
-        with self._context.reading() as (_, head):
-            return self._version == (head.epoch, head.length)
+        head = self._context.head()
+        return self._version == (head.epoch, head.length)
 
     def _lock(self) -> "threading.RLock":
         with _locking:

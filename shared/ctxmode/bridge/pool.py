@@ -4,16 +4,16 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from itertools import compress, count, repeat
-from operator import is_
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
+from cachetools import LRUCache
+
+from ctxmode.assembly.report import Prompt
 from ctxmode.bridge.hosting import Host
-from ctxmode.history import syncing
-from ctxmode.history.syncing import Listing
-from ctxmode.messages import Message, checked
+from ctxmode.bridge.lists import Dialect, ListReader, ReadList
+from ctxmode.history.syncing import ListSource
 from ctxmode.policy import Policy
+from ctxmode.records import Fact
 from ctxmode.runtime.threads import twin
 from ctxmode.session import Session
 from ctxmode.store import Store, open_store
@@ -21,18 +21,9 @@ from ctxmode.store.database import Location
 
 M = TypeVar("M")
 
-_SIGNATURES_KEPT = 200_000
 _PRIVATE_KEPT = 64
-_UNSEEN = "?"
-
-
-@dataclass(frozen=True)
-class Dialect(Generic[M]):
-    """How to read one framework's messages."""
-
-    convert: Callable[[M], Message]
-    key: Callable[[M], Hashable]
-    """Cheap, and different whenever the converted message would be. Never an id alone."""
+_PROMPTS_KEPT = 64
+_SCOPES = ("agent", "shared", "learn", "on_fact")
 
 
 @dataclass
@@ -53,8 +44,23 @@ class Lease:
         self.release()
 
 
+class _Private(NamedTuple):
+    """What a session without an id was made from."""
+
+    signatures: list[str]
+    user: str | None
+    facts: list[Fact]
+
+
+class _Sent(NamedTuple):
+    session: Session
+    prompt: Prompt
+    private: _Private | None
+    deletions: Hashable
+
+
 class SessionPool(Generic[M]):
-    """`options` are the rest of `Session`'s: llm, embedder, ner and on_event."""
+    """`options` are the rest of `Session`'s, other than the user."""
 
     def __init__(
         self,
@@ -66,11 +72,13 @@ class SessionPool(Generic[M]):
     ) -> None:
         self.policy = policy
         self.store = open_store(store)
-        self._dialect = dialect
+        self.last_session: str | None = None
+        self._reader = ListReader(dialect)
         self._options = options
-        self._signatures: dict[int, str] = {}
         self._private_store: Store | None = None
-        self._idle: OrderedDict[str, list[int]] = OrderedDict()
+        self._idle: OrderedDict[str, _Private] = OrderedDict()
+        self._leased: dict[str, _Private] = {}
+        self._sent: LRUCache[str, _Sent] = LRUCache(_PROMPTS_KEPT)
         self._lock = threading.Lock()
         self.session(None)  # Refuses a wrong option now, not in the first turn.
 
@@ -78,14 +86,28 @@ class SessionPool(Generic[M]):
         return self
 
     def session(
-        self, session_id: str | None, user: str | None = None, policy: Policy | None = None
+        self,
+        session_id: str | None,
+        user: str | None = None,
+        policy: Policy | None = None,
+        **options: Any,
     ) -> Session:
-        policy = policy or self.policy
-        return Session(session_id, policy=policy, store=self.store, user=user, **self._options)
+        policy, options = policy or self.policy, self._options | options
+        return Session(session_id, policy=policy, store=self.store, user=user, **options)
+
+    def opened(self, session_id: str, user: str | None) -> Session:
+        """For the application itself: as its owner, and under the policy of its last prompt."""
+        with self._lock:
+            sent = self._sent.get(session_id)
+        given = {"user": user, "policy": sent.session.policy if sent else self.policy}
+        options = {
+            key: value for key, value in (self._options | given).items() if value is not None
+        }
+        return self.store.session(session_id, **options)
 
     def reconcile(self, session: Session, messages: Sequence[M], *, resume: bool = False) -> None:
         """As `Session.reconcile`, but a message that was seen before is not converted again."""
-        self._synced(session, messages, self._keys(messages), resume)
+        _synced(session, self._reader.read(messages, session.id), resume, None)
 
     def lease(
         self,
@@ -95,66 +117,86 @@ class SessionPool(Generic[M]):
         policy: Policy | None = None,
         *,
         resume: bool = False,
-        listing: Listing | None = None,
+        source: ListSource | None = None,
+        **options: Any,
     ) -> Lease:
         """The session whose log ends as this list does.
 
-        A caller without a session id gets one in memory that knows only what is in its list.
+        A caller without a session id gets one in memory, which knows what is in its list and what
+        holds for its user. It teaches nobody.
         """
-        keys = self._keys(messages)
+        given = self._reader.read(messages, session_id)
         if session_id is not None:
-            session = self.session(session_id, user, policy)
-            return Lease(self._synced(session, messages, keys, resume, listing))
-        session = self._private(keys, policy or self.policy)
+            session = self.session(session_id, user, policy, **options)
+            return Lease(_synced(session, given, resume, source))
+        made_from = _Private(given.signatures, user, self._facts_of(user))
+        session = self._private(made_from, policy or self.policy, options)
         try:
-            host = self._synced(session, messages, keys, resume=False)
+            _synced(session, given, False, None)
         except BaseException:
+            self._leased.pop(session.id)
             session.clear()
             raise
-        return Lease(host, lambda: self._put_back(session.id, keys))
+        return Lease(Host(session), lambda: self._put_back(session.id))
 
     areconcile = twin(reconcile)
     alease = twin(lease)
 
-    def _keys(self, messages: Sequence[M]) -> list[int]:
-        return list(map(hash, map(self._dialect.key, messages)))
+    def remember(self, session: Session, prompt: Prompt) -> None:
+        """For `last_prompt`. Call it while the lease is held."""
+        sent = _Sent(session, prompt, self._leased.get(session.id), Host(session).deletions())
+        with self._lock:
+            self._sent[session.id] = sent
+            self.last_session = session.id
 
-    def _synced(
-        self,
-        session: Session,
-        messages: Sequence[M],
-        keys: list[int],
-        resume: bool,
-        listing: Listing | None = None,
-    ) -> Host:
-        @cache
-        def message_at(place: int) -> Message:
-            return checked(self._dialect.convert(messages[place]), f"Message {place + 1}")
+    def last_prompt(self, session_id: str | None = None) -> Prompt | None:
+        """Of a recently active session, or of any. None once text in it may have been deleted."""
+        with self._lock:
+            sent = self._sent.get(name := session_id or self.last_session or "")
+        if sent is None:
+            return None
+        if sent.private is None and sent.deletions == Host(sent.session).deletions():
+            return sent.prompt
+        if sent.private and sent.private.facts == self._facts_of(sent.private.user):
+            return sent.prompt
+        with self._lock:
+            self._sent.pop(name, None)
+        return None
 
-        if len(self._signatures) > _SIGNATURES_KEPT + len(keys):
-            self._signatures = {}
-        known = self._signatures
-        signatures = list(map(known.get, keys, repeat(_UNSEEN)))
-        for place in list(compress(count(), map(is_, signatures, repeat(_UNSEEN)))):
-            signatures[place] = known[keys[place]] = syncing.signature(message_at(place))
-        host = Host(session)
-        host.sync(signatures, message_at, resume, listing)
-        return host
+    def _facts_of(self, user: str | None) -> list[Fact]:
+        """What a new conversation of this user would know."""
+        reads = user is not None or self._options.get("shared")
+        return self.session(None, user).facts() if reads else []
 
-    def _private(self, keys: list[int], policy: Policy | None) -> Session:
+    def _private(self, new: _Private, policy: Policy | None, options: dict[str, Any]) -> Session:
         """An idle session is taken up again only by a list that holds all it was ever given."""
+
+        def is_begun(old: _Private) -> bool:
+            return old[1:] == new[1:] and old.signatures == new.signatures[: len(old.signatures)]
+
         with self._lock:
             store = self._private_store = self._private_store or Store()
-            begun = [name for name, seen in self._idle.items() if seen == keys[: len(seen)]]
-            name = max(begun, key=lambda name: len(self._idle[name]), default=None)
+            begun = [name for name, old in self._idle.items() if is_begun(old)]
+            name = max(begun, key=lambda name: len(self._idle[name].signatures), default=None)
             if name is not None:
                 del self._idle[name]
             excess = len(self._idle) - _PRIVATE_KEPT
             dropped = [self._idle.popitem(last=False)[0] for _ in range(excess)]
         for old in dropped:
-            store.forget(session=old)
-        return Session(name, policy=policy, store=store, **self._options)
+            Session(old, store=store).clear()
+        options = {k: v for k, v in (self._options | options).items() if k not in _SCOPES}
+        session = Session(name, policy=policy, store=store, **options)
+        if name is None and new.facts:
+            Host(session).inherit(new.facts)
+        self._leased[session.id] = new
+        return session
 
-    def _put_back(self, name: str, keys: list[int]) -> None:
+    def _put_back(self, name: str) -> None:
         with self._lock:
-            self._idle[name] = keys
+            self._idle[name] = self._leased.pop(name)
+
+
+def _synced(session: Session, given: ReadList, resume: bool, source: ListSource | None) -> Host:
+    host = Host(session, lambda: given.last_turn(bool(source and source.summarised)))
+    host.sync(given.signatures, given.message_at, resume, source)
+    return host
