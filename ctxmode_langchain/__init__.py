@@ -20,10 +20,11 @@ def _needing_the_extra(feature: str) -> Iterator[None]:
 
 with _needing_the_extra("ctxmode_langchain"):
     from ctxmode_langchain.documents import CtxModeCompressor, CtxModeExampleSelector
-    from ctxmode_langchain.importing import import_history
+    from ctxmode_langchain.importing import aimport_threads, import_history, import_threads
     from ctxmode_langchain.messages import from_dicts, to_dicts
     from ctxmode_langchain.middleware import CtxModeMiddleware
     from ctxmode_langchain.retriever import CtxModeRetriever
+    from ctxmode_langchain.store import CtxModeStore
     from ctxmode_langchain.tools import memory_tools
     from ctxmode_langchain.trimmer import CtxModeTrimmer
 
@@ -38,9 +39,12 @@ __all__ = [
     "CtxModeMemory",
     "CtxModeMiddleware",
     "CtxModeRetriever",
+    "CtxModeStore",
     "CtxModeTrimmer",
+    "aimport_threads",
     "from_dicts",
     "import_history",
+    "import_threads",
     "memory_tools",
     "to_dicts",
 ]

@@ -1,7 +1,7 @@
 """Choosing the documents and examples that a template puts in its prompt."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, SupportsFloat
+from typing import Any
 
 from langchain_core.callbacks import Callbacks
 from langchain_core.documents import BaseDocumentCompressor, Document
@@ -9,13 +9,12 @@ from langchain_core.embeddings import Embeddings
 from langchain_core.example_selectors import BaseExampleSelector
 from pydantic import ConfigDict, Field
 
-from ctxmode import Policy, Reference
+from ctxmode import Policy
 from ctxmode.bridge import chosen_references
 from ctxmode.recall import select_examples
 from ctxmode.runtime.models import Embedder
 from ctxmode_langchain.models import core_options
-
-_SCORE_KEYS = ("relevance_score", "score")
+from ctxmode_langchain.references import references_of
 
 
 class CtxModeCompressor(BaseDocumentCompressor):
@@ -32,17 +31,11 @@ class CtxModeCompressor(BaseDocumentCompressor):
     def compress_documents(
         self, documents: Sequence[Document], query: str, callbacks: Callbacks | None = None
     ) -> Sequence[Document]:
-        references = [_reference(document) for document in documents]
+        references = references_of(documents)
         return [
             documents[index].model_copy(update={"page_content": reference.text})
             for index, reference in chosen_references(query, references, self.policy, self.tokens)
         ]
-
-
-def _reference(document: Document) -> Reference:
-    scores = (document.metadata.get(key) for key in _SCORE_KEYS)
-    score = next((float(score) for score in scores if isinstance(score, SupportsFloat)), None)
-    return Reference(document.page_content, str(document.metadata.get("source") or ""), score)
 
 
 class CtxModeExampleSelector(BaseExampleSelector):

@@ -1,4 +1,4 @@
-"""The seam for `RunnableWithMessageHistory`."""
+"""The history for `RunnableWithMessageHistory`."""
 
 from collections.abc import Sequence
 from typing import Unpack
@@ -8,11 +8,11 @@ from langchain_core.messages import BaseMessage, SystemMessage
 from langchain_core.runnables import ensure_config
 
 from ctxmode import Session
-from ctxmode.bridge import check_reserve, system_prompt, twin
+from ctxmode.bridge import Host, check_reserve, twin
 from ctxmode_langchain.messages import from_dict, listed, to_dicts
 from ctxmode_langchain.models import Options, core_options
 from ctxmode_langchain.prompts import messages_of
-from ctxmode_langchain.views import Viewed, marked, unmarked, unseen_room
+from ctxmode_langchain.views import Viewed, marked, unmarked
 
 
 class CtxModeChatMessageHistory(BaseChatMessageHistory, Viewed):
@@ -51,9 +51,10 @@ class CtxModeChatMessageHistory(BaseChatMessageHistory, Viewed):
 
     def view(self, question: str | None = None) -> list[BaseMessage]:
         """The past within the budget. Given the question, it also recalls what that needs."""
-        reserve = unseen_room(self.session) if self._reserve is None else self._reserve
+        host = Host(self.session)
+        reserve = host.room("template") if self._reserve is None else self._reserve
         prompt = self.session.assemble(question, reserve=reserve, layout="history")
-        system = system_prompt(self.session)
+        system = host.system_prompt()
         return marked([*([SystemMessage(system)] if system else []), *messages_of(prompt)])
 
     def add_messages(self, messages: Sequence[BaseMessage]) -> None:

@@ -1,4 +1,4 @@
-"""The seam for classic chains."""
+"""The memory for classic chains."""
 
 import re
 from typing import Any, Unpack
@@ -8,11 +8,10 @@ from langchain_classic.memory.utils import get_prompt_input_key
 from langchain_core.messages import BaseMessage, SystemMessage, get_buffer_string
 
 from ctxmode import InputError, Session
-from ctxmode.bridge import check_reserve, current_limit, reference_room, system_prompt, twin
+from ctxmode.bridge import Host, check_reserve, twin
 from ctxmode_langchain.history import CtxModeChatMessageHistory
 from ctxmode_langchain.models import Options
 from ctxmode_langchain.prompts import messages_of
-from ctxmode_langchain.views import unseen_room
 
 
 class CtxModeMemory(BaseChatMemory):
@@ -86,9 +85,9 @@ class CtxModeMemory(BaseChatMemory):
         return [self.memory_key]
 
     def load_memory_variables(self, inputs: dict[str, Any]) -> dict[str, Any]:
-        key, session = self._question_key(inputs), self.session
+        key, host = self._question_key(inputs), Host(self.session)
         question = inputs.get(key) if key else None
-        system = system_prompt(session)
+        system = host.system_prompt()
         others = [
             value
             for name, value in inputs.items()
@@ -96,11 +95,8 @@ class CtxModeMemory(BaseChatMemory):
         ]
         reserve = self.reserve
         if reserve is None:
-            reserve = unseen_room(session)
-            if key == "question":
-                policy = session.policy
-                reserve += reference_room(policy) * current_limit(session) // policy.budget
-        prompt = session.assemble(
+            reserve = host.room("documents" if key == "question" else "template")
+        prompt = self.session.assemble(
             question if isinstance(question, str) else None,
             # Under this layout it is only counted, which is what the other inputs need.
             system="\n".join(filter(None, [system, *others])),

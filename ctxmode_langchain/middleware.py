@@ -1,21 +1,24 @@
-"""The seam for `create_agent`. It changes what the model sees, and never the agent's state."""
+"""The middleware for `create_agent`. It changes what the model sees, not the agent's history."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 from typing import Any, Unpack, cast
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
-from langchain.agents.middleware.types import ToolCallRequest
 from langchain.agents.structured_output import AutoStrategy, ProviderStrategy, ToolStrategy
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
-from langchain_core.runnables import ensure_config
-from langgraph.types import Command
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import Runnable, ensure_config
+from langchain_core.tools import BaseTool
 
-from ctxmode import Prompt, Session
-from ctxmode.bridge import Host, Lease, asent, check_reserve, sent, twin
-from ctxmode_langchain.callers import Caller, Callers, SessionId, enclosing_nodes
+from ctxmode import InputError, Prompt, Session
+from ctxmode.bridge import Lease, check_reserve, twin
+from ctxmode_langchain.callers import Named
+from ctxmode_langchain.conversations import Conversations, store
+from ctxmode_langchain.insertions import Insertions, separated
+from ctxmode_langchain.markers import hiding_state, without_state
 from ctxmode_langchain.messages import to_dict
-from ctxmode_langchain.models import Options, definitions, is_anthropic, policy_for
+from ctxmode_langchain.models import RunOptions, definitions, is_anthropic, keeps_history
 from ctxmode_langchain.prompts import (
     is_system,
     messages_of,
@@ -23,11 +26,11 @@ from ctxmode_langchain.prompts import (
     system_text,
     with_breakpoint,
 )
-from ctxmode_langchain.tools import tools_over
+from ctxmode_langchain.references import GivenDocument, Supplier, references_of
+from ctxmode_langchain.tools import SEARCH, tools_over
 
 Request = ModelRequest[Any]
 Response = ModelResponse[Any]
-ToolResult = ToolMessage | Command[Any]
 
 
 @dataclass(frozen=True)
@@ -36,132 +39,168 @@ class _Call:
 
     request: Request
     lease: Lease
-    stored: bool
     system: BaseMessage | None
+    inserted: Insertions
     assembly: dict[str, Any]
     """The keywords for `Session.assemble`."""
+    stores_at_once: bool
+    replies: list[BaseMessage]
+
+    @property
+    def reply_of(self) -> Callable[[Response], BaseMessage | None] | None:
+        """None where the provider's count is of more than the prompt."""
+        if keeps_history(self.request.model, self.request.model_settings):
+            return None
+        return lambda response: next(iter(response.result), None)
 
 
 class CtxModeMiddleware(AgentMiddleware[Any, Any, Any]):
     """Builds each of an agent's prompts within the budget. Put it last among the middleware.
 
-    The session is `session_id` (text, or a function of the run's config) or else the thread id. The
-    user is `user_id` in the run's context or config, or else `user`. A caller without a session
-    has only the messages of its own run.
+    The session is `session_id` or else the thread id. The user is `user_id` in the run's context or
+    config, or else `user`. Both keywords also take a function of the run's config.
 
-    `memory_tools` gives the agent `search_memory` and `expand_message`. `reserve` keeps tokens free
-    for what later middleware adds. The other keywords are those of `Session`.
+    `references` is a retriever, or a function of the model request, that gives documents for the
+    question. `memory_tools` gives the agent `search_memory` and `expand_message`; a text names the
+    first otherwise. `reserve` keeps tokens free for what later middleware adds. `trace_text` puts
+    words into the run's trace beside the figures. The other keywords are those of `Session`.
     """
 
     def __init__(
         self,
-        session_id: SessionId = None,
+        session_id: Named = None,
         *,
-        memory_tools: bool = False,
+        references: Runnable[str, Any] | Callable[[Request], Any] | None = None,
+        memory_tools: bool | str = False,
         reserve: int = 0,
         cache_breakpoints: bool = True,
-        **options: Unpack[Options],
+        trace_text: bool = False,
+        **options: Unpack[RunOptions],
     ) -> None:
         check_reserve(reserve)
-        self._callers = Callers(session_id, options)
+        self._conversations = Conversations(session_id, options, trace_text)
+        self._supplier = Supplier(references)
         self._reserve = reserve
         self._cache_breakpoints = cache_breakpoints
-        policy = self._callers.pool.policy
-        language = policy.language if policy else "auto"
-        self.tools = tools_over(self._for_tools, language) if memory_tools else []
+        language = self._conversations.policy(None).language
+        search = memory_tools if isinstance(memory_tools, str) else SEARCH
+        self.tools = tools_over(self._for_tools, language, search) if memory_tools else []
 
     def session(self, session_id: str | None = None, user: str | None = None) -> Session:
         """The session of a thread: its transcript, facts, pins, snapshots and handoff."""
-        return self._callers.session(session_id, user)
+        return self._conversations.session(session_id, user)
 
     def last_prompt(self, session_id: str | None = None) -> Prompt | None:
         """The latest prompt of a recently active session, or with no id, of any caller."""
-        return self._callers.last_prompt(session_id)
+        return self._conversations.last_prompt(session_id)
+
+    def delete_thread(self, thread_id: str, checkpointer: Any) -> None:
+        """Delete a thread from the store and from its checkpointer, or that of an agent."""
+        self._conversations.delete_thread(thread_id, checkpointer)
+
+    adelete_thread = twin(delete_thread)
 
     def wrap_model_call(self, request: Request, handler: Callable[[Request], Response]) -> Response:
-        call = self._begin(request)
-        with call.lease as session:
-            prompt, response = sent(
-                session, lambda prompt: handler(self._request(call, prompt)), **call.assembly
+        call = self._begin(request, self._supplier.documents(request))
+        with call.lease:
+            _, response = call.lease.host.send(
+                lambda prompt: handler(self._request(call, prompt)), call.reply_of, **call.assembly
             )
-            self._end(call, prompt, response)
-        return response
+            return self._end(call, response)
 
     async def awrap_model_call(
         self, request: Request, handler: Callable[[Request], Awaitable[Response]]
     ) -> Response:
-        call = await twin(self._begin)(request)
-        with call.lease as session:
-            prompt, response = await asent(
-                session, lambda prompt: handler(self._request(call, prompt)), **call.assembly
+        call = await twin(self._begin)(request, await self._supplier.adocuments(request))
+        with call.lease:
+            _, response = await call.lease.host.asend(
+                lambda prompt: handler(self._request(call, prompt)), call.reply_of, **call.assembly
             )
-            await twin(self._end)(call, prompt, response)
-        return response
+            return await twin(self._end)(call, response)
 
-    def wrap_tool_call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolResult]
-    ) -> ToolResult:
-        with self._callers.in_a_tool(self._caller(), ensure_config()):
-            result = handler(request)
-        if request.tool and request.tool.return_direct:
-            self._keep(result)
-        return result
-
-    async def awrap_tool_call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolResult]]
-    ) -> ToolResult:
-        with self._callers.in_a_tool(self._caller(), ensure_config()):
-            result = await handler(request)
-        if request.tool and request.tool.return_direct:
-            await twin(self._keep)(result)
-        return result
-
-    def _caller(self) -> Caller:
-        config = ensure_config()
-        return self._callers.of(config, nested=len(enclosing_nodes(config)) > 1)
-
-    def _begin(self, request: Request) -> _Call:
-        pool, caller = self._callers.pool, self._caller()
-        system = system_of(request.messages, request.system_message)
+    def _begin(self, request: Request, documents: Iterable[GivenDocument]) -> _Call:
+        self._check_tools(request)
+        conversations, config = self._conversations, ensure_config()
+        state = request.state.get("messages", []) if request.state else []
+        messages, inserted = cast(list[BaseMessage], request.messages), Insertions()
+        if messages is not state and messages != state:
+            messages, inserted = separated(messages, state)
+        system = system_of(messages, request.system_message)
+        caller, policy = (
+            conversations.callers.of(config, state),
+            conversations.policy(request.model),
+        )
+        tools = definitions([*request.tools, *_output_schemas(request.response_format)])
+        references = references_of(documents)
+        lease = conversations.open(caller, messages, config, policy, state)
+        room = sum(lease.host.counter.message(to_dict(message)) for message in inserted.messages)
+        if room and room > lease.host.limit() // 2:
+            references += references_of(message.text for message in inserted.messages)
+            room, inserted = 0, Insertions()
         assembly = {
             "system": None if system is None else system_text(system),
-            "tools": definitions([*request.tools, *_output_schemas(request.response_format)]),
-            "reserve": self._reserve,
+            "tools": tools,
+            "references": references,
+            "reserve": self._reserve + room,
         }
-        policy = policy_for(pool.policy, request.model)
-        lease = pool.lease(request.messages, *caller, policy, resume=True)
-        return _Call(request, lease, caller.session_id is not None, system, assembly)
+        replies: list[BaseMessage] = []
+        at_once = caller.session_id is not None and not conversations.store_at_end(
+            lease, state, config, replies, _direct(request)
+        )
+        return _Call(request, lease, system, inserted, assembly, at_once, replies)
+
+    def _check_tools(self, request: Request) -> None:
+        """Of two tools with one name, `create_agent` keeps the application's without a word."""
+        ours = {tool.name: tool for tool in self.tools}
+        for tool in request.tools if ours else ():
+            if isinstance(tool, BaseTool) and tool.name in ours:
+                if getattr(tool, "func", None) is getattr(ours[tool.name], "func", None):
+                    continue
+                raise InputError(
+                    f"The agent has its own tool named {tool.name!r}, which hides ctxmode's. "
+                    'Rename it, or rename the search with memory_tools="search_conversations".'
+                )
 
     def _request(self, call: _Call, prompt: Prompt) -> Request:
-        self._callers.remember(call.lease.session, prompt)
-        request, messages = call.request, messages_of(prompt, call.system)
+        request, session = call.request, call.lease.session
+        self._conversations.pool.remember(session, prompt)
+        messages = messages_of(prompt, call.system)
         if self._cache_breakpoints and is_anthropic(request.model):
             settings = request.model_settings
             tools = [tool if isinstance(tool, dict) else tool.extras for tool in request.tools]
             control = settings.get("cache_control")
             messages = with_breakpoint(messages, prompt.stable, control, [settings, tools])
         system = messages.pop(0) if is_system(messages[0]) else None
-        return request.override(system_message=cast(Any, system), messages=cast(Any, messages))
+        return request.override(
+            model=hiding_state(request.model) if session.policy.state_protocol else request.model,
+            system_message=cast(Any, system),
+            messages=cast(Any, call.inserted.put_into(messages)),
+        )
 
-    def _end(self, call: _Call, prompt: Prompt, response: Response) -> None:
-        session = call.lease.session
-        if call.stored:
-            session.add(map(to_dict, response.result))
-        reply = next(iter(response.result), None)
-        if isinstance(reply, AIMessage) and reply.usage_metadata:
-            session.record_usage(prompt, reply.usage_metadata["input_tokens"])
+    def _end(self, call: _Call, response: Response) -> Response:
+        if call.lease.session.policy.state_protocol:
+            shown = [without_state(m) if m.type == "ai" else m for m in response.result]
+            response = replace(response, result=shown)
+        call.replies.extend(response.result)
+        if call.stores_at_once:
+            store(call.lease, response.result, _direct(call.request))
+        return response
 
-    def _keep(self, result: ToolResult) -> None:
-        """A result that ends the run is seen by no later model call."""
-        caller = self._caller()
-        if caller.session_id is not None and isinstance(result, ToolMessage):
-            self._callers.session(*caller).add(to_dict(result))
+    def _for_tools(self, state: Any) -> AbstractContextManager[Session]:
+        """A caller without a session searches its user's conversations, or else its own run."""
+        pool, messages = self._conversations.pool, state["messages"] if state else []
+        caller = self._conversations.callers.of_agent(ensure_config())
+        if caller.session_id is None and caller.user is None:
+            return pool.lease(messages, None)
+        return nullcontext(pool.session(caller.session_id, caller.user))
 
-    def _for_tools(self, state: Any) -> Lease:
-        caller = self._caller()
-        if caller.session_id is not None:
-            return Lease(Host(self._callers.session(*caller)))
-        return self._callers.pool.lease(state["messages"] if state else [], None)
+
+def _direct(request: Request) -> set[str]:
+    """The tools whose result ends the run."""
+    names = {
+        tool.name for tool in request.tools if isinstance(tool, BaseTool) and tool.return_direct
+    }
+    return names | {one["function"]["name"] for one in _output_schemas(request.response_format)}
 
 
 def _output_schemas(response_format: Any) -> list[dict[str, Any]]:

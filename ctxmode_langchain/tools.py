@@ -11,6 +11,7 @@ from ctxmode import Session
 from ctxmode.bridge import MemoryTools, tool_description, twin
 
 State = Annotated[Any, InjectedState]
+SEARCH = "search_memory"
 
 
 def memory_tools(session: Session) -> list[BaseTool]:
@@ -19,7 +20,7 @@ def memory_tools(session: Session) -> list[BaseTool]:
 
 
 def tools_over(
-    opened: Callable[[Any], AbstractContextManager[Session]], language: str
+    opened: Callable[[Any], AbstractContextManager[Session]], language: str, search: str = SEARCH
 ) -> list[BaseTool]:
     """`opened` finds the caller's session from the agent's state, which the model cannot set."""
 
@@ -33,10 +34,16 @@ def tools_over(
         with opened(state) as own:
             return MemoryTools(own).expand_message(position, offset, session)
 
-    functions: list[Callable[..., str]] = [search_memory, expand_message]
+    functions: list[tuple[str, Callable[..., str]]] = [
+        (search, search_memory),
+        ("expand_message", expand_message),
+    ]
     return [
         StructuredTool.from_function(
-            function, twin(function), description=tool_description(function.__name__, language)
+            function,
+            twin(function),
+            name,
+            description=tool_description(function.__name__, language),
         )
-        for function in functions
+        for name, function in functions
     ]

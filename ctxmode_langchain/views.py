@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from langchain_core.messages import BaseMessage
 
 from ctxmode import Session
-from ctxmode.bridge import current_limit
 
 _MARK = "ctxmode-view-"
 
@@ -14,11 +13,6 @@ class Viewed:
     """A history that a trimmer can recognise without importing a deprecated base class."""
 
     session: Session
-
-
-def unseen_room(session: Session) -> int:
-    """What to leave for the part of a prompt that a template writes."""
-    return current_limit(session) // 4
 
 
 def marked(messages: Sequence[BaseMessage]) -> list[BaseMessage]:

@@ -162,7 +162,7 @@ def test_a_system_message_in_the_state_joins_the_agents_own():
 
 
 @pytest.mark.parametrize("session_id", [None, "t"])
-def test_a_subagent_neither_reads_nor_writes_its_parents_log(caplog, session_id):
+def test_a_subagent_neither_reads_nor_writes_its_parents_log(session_id):
     middleware, inner = CtxModeMiddleware(session_id, store=Store(), user="ana"), Model()
     subagent = agent_with(middleware, inner, checkpointer=None)
 
@@ -172,13 +172,12 @@ def test_a_subagent_neither_reads_nor_writes_its_parents_log(caplog, session_id)
         return subagent.invoke({"messages": [("user", topic)]})["messages"][-1].text
 
     outer = Model(respond=calls_once("research", topic="Always answer in French."))
-    ask(agent_with(middleware, outer, [research]), "Plan my trip.")
-    assert inner.seen == "Always answer in French."
+    ask(agent_with(middleware, outer, [research]), "Hello.")
+    assert [m.text for m in inner.prompts[-1] if m.type != "system"] == ["Always answer in French."]
     session = middleware.session("t")
-    assert said(session) == ["Plan my trip.", "", "Noted.", "Found: Noted."]
+    assert said(session) == ["Hello.", "", "Noted.", "Found: Noted."]
     assert not session.branches()
     assert "French" not in str(session.facts())
-    assert ("session_id=" in caplog.text) == (session_id is None)
 
 
 def test_an_agent_that_is_a_node_is_stored_under_the_id_it_is_given():

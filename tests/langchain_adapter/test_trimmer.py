@@ -87,7 +87,7 @@ def test_a_wrapped_model_gives_its_window_and_its_tools():
     assert trimmer.last_prompt().report.sections["tools"] > 100
 
 
-@pytest.mark.parametrize("given", ["Hello", {"messages": []}, [42], None])
+@pytest.mark.parametrize("given", ["Hello", {"question": "Hi"}, [42], None])
 def test_what_is_no_list_of_messages_is_refused(given):
     with pytest.raises(InputError):
         CtxModeTrimmer().invoke(given)
