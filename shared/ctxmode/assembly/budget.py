@@ -3,18 +3,21 @@
 from dataclasses import dataclass, replace
 
 from ctxmode.assembly.anchors import FactSelector
-from ctxmode.assembly.context import Context, Planner
+from ctxmode.assembly.context import Context, Planner, summaries_for
+from ctxmode.assembly.ledger import ledger_section
 from ctxmode.assembly.material import Conversation, Request
 from ctxmode.assembly.parts import Part, PartBuilder
-from ctxmode.assembly.rounds import Loop, fit_loop, folded_size, shrunk_round
-from ctxmode.assembly.sections import Section, label_cost, section
-from ctxmode.assembly.turns import Round, Turn
+from ctxmode.assembly.rounds import fitted, shrunk_round
+from ctxmode.assembly.sections import Section, label_cost
+from ctxmode.assembly.turns import Turn
 from ctxmode.errors import BudgetError
 from ctxmode.tokens import MESSAGE_OVERHEAD, PROMPT_OVERHEAD
 
 _SHORTEST_QUESTION = 48
 _STRETCH_MARGIN = 200
-_CONTEXT_IN_A_LOOP = 0.15
+_TAIL_OF_A_RUN = 0.1
+_SMALL_TAIL = 40
+_LARGEST_LEDGER = 6000
 _REMEDY = "Use a larger window or a smaller output_reserve"
 
 
@@ -81,10 +84,41 @@ def _room_for_question(current: Turn, selector: FactSelector, room: int) -> int:
 @dataclass(frozen=True)
 class Draft:
     context: Context
-    question: Part
-    loop: Loop
-    skipped: Section
-    """Says which rounds of the loop were left out."""
+    current: Turn
+    ledger: Section
+
+
+def ledger_room(selector: FactSelector) -> int:
+    return min(int(selector.builder.policy.ledger_share * selector.room), _LARGEST_LEDGER)
+
+
+def ledger_of(conversation: Conversation, selector: FactSelector, most: int = 2**31) -> Section:
+    """The same until the next compaction, since it covers nothing that came after the last."""
+    builder, tokens = selector.builder, min(ledger_room(selector), most)
+
+    def make() -> Section:
+        parts = (p for turn in (*conversation.history, conversation.current) for p in turn.parts)
+        sent = {
+            entry.position
+            for part in parts
+            if not any(note.setting in ("window", "tool_turns") for note in part.notes)
+            for entry in part.entries
+        }
+        return ledger_section(conversation.ledger, sent, builder, tokens, conversation.expander)
+
+    if not conversation.ledger.items:
+        return Section("ledger")
+    return builder.remember(("ledger", tokens, conversation.expander), make)
+
+
+def beside_a_run(conversation: Conversation, selector: FactSelector) -> int:
+    """The room that a run's rounds leave for what the last turn brings to the question."""
+    tail = int(_TAIL_OF_A_RUN * selector.room) if conversation.has_memory else 0
+    return tail + _glue(selector.builder) + _SMALL_TAIL
+
+
+def _glue(builder: PartBuilder) -> int:
+    return label_cost("question", builder) + label_cost("conversation", builder) + MESSAGE_OVERHEAD
 
 
 def draft(
@@ -94,30 +128,36 @@ def draft(
     builder, current = selector.builder, conversation.current
     room = fixed.room - margin
     if builder.policy.mode == "direct":
-        context = Planner(request, conversation, selector, current.opening).plan(2**31)
-        return Draft(context, current.opening, Loop(current.rounds), Section("rounds"))
+        everything = Planner(request, conversation, selector, current.opening).plan(2**31)
+        return Draft(everything, current, Section("ledger"))
 
     if conversation.reminder:
         room -= builder.counter.text(conversation.reminder) + 1
-    question = _question(request, conversation, selector, fixed, room)
-    room -= question.tokens
-    planner = Planner(request, conversation, selector, question)
-    glue = label_cost("question", builder) + label_cost("conversation", builder) + MESSAGE_OVERHEAD
+    current = replace(current, opening=_question(request, conversation, selector, fixed, room))
+    room -= current.opening.tokens
+    glue = _glue(builder)
     if request.layout == "history":
         glue += builder.filler("assistant", "noted").tokens
+    rules = selector.head(max(room - glue, 0)).section.tokens
+    latest = current.rounds[-1].tokens if current.rounds else 0
+    ledger = ledger_of(conversation, selector)
+    if ledger.tokens > (most := max(room - glue - rules - latest, (room - glue - rules) // 8)):
+        ledger = ledger_of(conversation, selector, most // 2)
+    room -= ledger.tokens
 
-    context = planner.plan(room - glue)
-    loop, skipped = Loop(current.rounds), Section("rounds")
-    if current.rounds:
-        need = min(loop.tokens, folded_size(current.rounds, builder))
-        if need > room - glue - context.tokens:
-            context = planner.plan(_beside_loop(need, current.rounds[-1], selector, room - glue))
-        left = room - context.tokens - (glue if context.tokens else 0)
-        loop = fit_loop(current.rounds, builder, left)
-        if loop.dropped and (cost := _skipped(loop, builder).tokens + glue) < left // 4:
-            loop = fit_loop(current.rounds, builder, left - cost)
-            skipped = _skipped(loop, builder)
-    return Draft(context, question, loop, skipped)
+    planner = Planner(request, conversation, selector, current.opening)
+    loop = current.tokens - current.opening.tokens
+    # After a step the context stays small, or it would take the room that the step has made.
+    context = None if _has_stepped(conversation) else planner.plan(room - glue)
+    if context is None or (loop and loop > room - glue - context.tokens):
+        context = planner.plan(_beside_loop(conversation, selector, room - glue))
+    left = room - context.tokens - (glue if context.tokens or ledger.tokens else 0)
+    return Draft(context, fitted(current, builder, left) if loop else current, ledger)
+
+
+def _has_stepped(conversation: Conversation) -> bool:
+    rounds = conversation.current.rounds
+    return bool(rounds) and rounds[0].start < conversation.frame.folded
 
 
 def _question(
@@ -152,24 +192,14 @@ def _is_tight(conversation: Conversation, room: int) -> bool:
     return bool(current.rounds) and current.opening.tokens + current.rounds[-1].tokens > room
 
 
-def _beside_loop(need: int, latest: Round, selector: FactSelector, room: int) -> int:
-    """The room for context beside a tool loop that wants `need`."""
-    # In steps, so that the context is not cut afresh on every round.
-    step = max(1, selector.room // 8)
-    left = (room - need) // step * step
-    least = selector.head(room).section.tokens + max(int(_CONTEXT_IN_A_LOOP * selector.room), 80)
-    if left >= least:
-        return left
-    if latest.tokens <= room - least:
-        return least
-    return min(least, room - shrunk_round(latest, selector.builder, 0).tokens - min(room // 4, 100))
-
-
-def _skipped(loop: Loop, builder: PartBuilder) -> Section:
-    if not loop.dropped:
-        return Section("rounds")
-    first, last = loop.dropped[0].start, loop.dropped[-1].end - 1
-    line = builder.words("fillers", "rounds").format(
-        count=len(loop.dropped), first=first, last=last
-    )
-    return section("rounds", [f"- {line}"], builder)
+def _beside_loop(conversation: Conversation, selector: FactSelector, room: int) -> int:
+    """The room for context beside a tool loop: the same on every round, unless one is too large."""
+    builder, latest = selector.builder, conversation.current.rounds[-1]
+    rules = selector.head(room).section.tokens
+    past = summaries_for(conversation.summaries, selector, selector.room).section.tokens
+    past += sum(turn.tokens for turn in conversation.history)
+    tail = beside_a_run(conversation, selector) - _glue(builder)
+    if latest.tokens <= room - rules - tail:
+        return min(rules + past + tail, room - latest.tokens)
+    least = shrunk_round(latest, builder, 0).tokens + min(room // 4, 100)
+    return min(rules + tail, room - least)

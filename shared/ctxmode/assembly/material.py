@@ -6,6 +6,7 @@ from typing import Any, Literal, Protocol
 
 from ctxmode.assembly.quotations import Quotation
 from ctxmode.assembly.turns import Turn
+from ctxmode.ledger import Ledger
 from ctxmode.records import Frame, Hit, Reference, Summary
 
 Layout = Literal["system", "user", "history"]
@@ -58,3 +59,8 @@ class Conversation:
     """A request to the model, to follow the question."""
     quotations: Sequence[Quotation] = ()
     """What the question points back to."""
+    ledger: Ledger = field(default_factory=Ledger)
+    expander: str = ""
+    """The name of the agent's tool that reads a message in full, if it has one."""
+    has_memory: bool = False
+    """Earlier turns, other conversations or references may have something for the last turn."""

@@ -11,7 +11,7 @@ from ctxmode.assembly.budget import Draft, Fixed, draft
 from ctxmode.assembly.decisions import Decisions
 from ctxmode.assembly.material import Conversation, Request
 from ctxmode.assembly.parts import Part, PartBuilder, with_text_before
-from ctxmode.assembly.prefix import chained, is_signed
+from ctxmode.assembly.prefix import chained
 from ctxmode.assembly.report import Action, Note, Prompt, Report, note_on_range
 from ctxmode.assembly.sections import Section, joined, label
 from ctxmode.assembly.shape import shaped
@@ -42,12 +42,17 @@ def build(
 ) -> Built:
     """Sections are priced line by line. The joined text is counted, and redrafted if it is over."""
     builder, margin = selector.builder, 0
+    tools = fingerprint(json.dumps(request.tools, sort_keys=True))
+    rounds = conversation.current.rounds if request.layout != "history" else ()
+    opening = rounds[0].parts[0] if rounds else None
     for attempt in range(_ATTEMPTS):
         chosen = draft(request, conversation, selector, fixed, margin)
         parts = _laid_out(chosen, request, conversation, fixed, builder)
+        untouched = not _notes(chosen, conversation) and not _sections_laid(chosen)
+        parts, chain = chained(parts, tools, conversation.sent, untouched, builder, opening)
         over = _total(parts, chosen, request, fixed) - fixed.limit
         if over <= 0:
-            return _finished(parts, chosen, request, conversation, fixed, builder)
+            return _finished(parts, chain, tools, chosen, request, conversation, fixed, builder)
         if builder.policy.mode == "direct":
             raise fixed.too_small_for_direct(fixed.room + over)
         margin += over * 2**attempt
@@ -55,7 +60,9 @@ def build(
 
 
 def _total(parts: Sequence[Part], chosen: Draft, request: Request, fixed: Fixed) -> int:
-    hosts = fixed.system_tokens + chosen.question.tokens if request.layout == "history" else 0
+    hosts = (
+        fixed.system_tokens + chosen.current.opening.tokens if request.layout == "history" else 0
+    )
     return PROMPT_OVERHEAD + fixed.tool_tokens + hosts + sum(part.tokens for part in parts)
 
 
@@ -63,12 +70,20 @@ def _laid_out(
     chosen: Draft, request: Request, conversation: Conversation, fixed: Fixed, builder: PartBuilder
 ) -> list[Part]:
     head = joined([fixed.protocol, *chosen.context.head])
-    tail = joined([*chosen.context.tail, chosen.skipped])
-    system = fixed.system
+    tail = joined(chosen.context.tail)
+    system, question = fixed.system, chosen.current.opening
     parts = [part for turn in chosen.context.history for part in turn.parts]
     if head and request.layout == "system":
-        system = f"{system}\n\n{head}" if system else head
-    elif head and parts:
+        system, head = f"{system}\n\n{head}" if system else head, ""
+    # The ledger holds tool output, so it is never in the system message. It stands where the
+    # rounds were: after the first question if that has lost some, and otherwise before it.
+    if (ledger := chosen.ledger.text) and [*chosen.context.history, chosen.current][0].whole:
+        head = f"{head}\n\n{ledger}".lstrip()
+    elif ledger and parts:
+        parts[0] = _followed(parts[0], ledger, builder)
+    elif ledger:
+        question = _followed(question, ledger, builder)
+    if head and parts:
         parts[0] = _prefixed(parts[0], f"{head}\n\n{label('conversation', builder)}", builder)
     elif head:
         tail = f"{head}\n\n{tail}" if tail else head
@@ -80,12 +95,11 @@ def _laid_out(
             parts += [builder.filler("assistant", "noted" if tail else "no_reply")]
         return shaped(parts, builder)
 
-    question = chosen.question
     if tail:
         question = _prefixed(question, f"{tail}\n\n{label('question', builder)}", builder)
     if conversation.reminder:
-        question = builder.changed(question, _followed(question.message, conversation.reminder))
-    parts += [question, *(part for round_ in chosen.loop.rounds for part in round_.parts)]
+        question = _followed(question, conversation.reminder, builder)
+    parts += [question, *(part for round_ in chosen.current.rounds for part in round_.parts)]
     if system:
         message = {"role": "system", "content": system}
         parts.insert(0, builder.remember(("system", system), lambda: builder.part(message)))
@@ -96,14 +110,18 @@ def _prefixed(part: Part, text: str, builder: PartBuilder) -> Part:
     return builder.changed(part, with_text_before(part.message, text))
 
 
-def _followed(message: Message, text: str) -> Message:
-    if isinstance(message["content"], str):
-        return message | {"content": f"{message['content']}\n\n{text}"}
-    return message | {"content": [*blocks_of(message), {"type": "text", "text": text}]}
+def _followed(part: Part, text: str, builder: PartBuilder) -> Part:
+    content = part.message["content"]
+    if isinstance(content, str):
+        return builder.changed(part, part.message | {"content": f"{content}\n\n{text}"})
+    blocks = [*blocks_of(part.message), {"type": "text", "text": text}]
+    return builder.changed(part, part.message | {"content": blocks})
 
 
 def _finished(
     parts: list[Part],
+    chain: list[str],
+    tools: str,
     chosen: Draft,
     request: Request,
     conversation: Conversation,
@@ -112,9 +130,6 @@ def _finished(
 ) -> Built:
     context = chosen.context
     notes = _notes(chosen, conversation)
-    tools = json.dumps(request.tools, sort_keys=True)
-    untouched = not notes and not joined([*context.head, *context.tail])
-    parts, chain = chained(parts, fingerprint(tools), conversation.sent, untouched, builder)
     notes += [note for part in parts for note in part.notes]
     if fixed.stretch:
         reason = (
@@ -149,10 +164,15 @@ def _finished(
         stable=last_user if changing else len(parts),
     )
     sizes = list(accumulate((part.tokens for part in parts), initial=fixed.tool_tokens))[1:]
-    signed = [p.entries[0].position for p in parts if p.entries and is_signed(p.message)]
-    laid = [Section("system", fixed.system), fixed.protocol, *context.head, chosen.skipped]
-    sections = [section for section in (*laid, *context.tail) if section.text]
+    signed = [p.entries[0].position for p in parts if p.signed]
+    own = (Section("system", fixed.system), fixed.protocol)
+    sections = [*(section for section in own if section.text), *_sections_laid(chosen)]
     return Built(prompt, chain, sizes, signed, parts, sections, Decisions())
+
+
+def _sections_laid(chosen: Draft) -> list[Section]:
+    sections = (*chosen.context.head, chosen.ledger, *chosen.context.tail)
+    return [section for section in sections if section.text]
 
 
 def _own_copy(message: Message) -> Message:
@@ -170,7 +190,7 @@ def _notes(chosen: Draft, conversation: Conversation) -> list[Note]:
         notes.append(note_on_range(0, conversation.frame.start, action, reason, "recent_share"))
     notes += chosen.context.notes
     notes += [note for turn in chosen.context.history for note in turn.all_notes]
-    return [*notes, *conversation.current.notes, *chosen.loop.notes]
+    return [*notes, *chosen.current.all_notes]
 
 
 def _sections(chosen: Draft, fixed: Fixed, total: int) -> dict[str, int]:
@@ -181,8 +201,9 @@ def _sections(chosen: Draft, fixed: Fixed, total: int) -> dict[str, int]:
         **{section.name: section.tokens for section in (fixed.protocol, *context.head)},
         "history": sum(turn.tokens for turn in context.history),
         **{section.name: section.tokens for section in context.tail},
-        "question": chosen.question.tokens,
-        "tool loop": chosen.loop.tokens,
+        "question": chosen.current.opening.tokens,
+        "ledger": chosen.ledger.tokens,
+        "tool loop": sum(round_.tokens for round_ in chosen.current.rounds),
     }
     # Joining adds labels, and saves a little where messages merge or thinking is dropped.
     framing = total - sum(sections.values())

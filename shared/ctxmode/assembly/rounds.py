@@ -1,150 +1,159 @@
-"""Making tool rounds fit: fold the old ones, then drop them, and cut the latest one last."""
+"""The shorter forms of a round. A limit of `FOLDED` folds a message, and any other cuts it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from ctxmode import folding
-from ctxmode.assembly.parts import Part, PartBuilder, without_reasoning
+from ctxmode.assembly.parts import Part, PartBuilder
 from ctxmode.assembly.report import Note, note_on, note_on_range
 from ctxmode.assembly.turns import Round, Turn
-from ctxmode.messages import text_of
+from ctxmode.messages import calls_of, marked_failed, text_of
 
-_FOLDED_CALL = 150
-_FOLDED_REPLY_SHARE = 0.3
+Limits = Mapping[int, int]
+"""The most tokens for some messages, by position."""
+FOLDED = 0
 
-
-@dataclass(frozen=True)
-class Loop:
-    """The rounds of the current turn as they will be sent."""
-
-    rounds: Sequence[Round]
-    dropped: Sequence[Round] = ()
-
-    @property
-    def tokens(self) -> int:
-        return sum(round_.tokens for round_ in self.rounds)
-
-    @property
-    def notes(self) -> list[Note]:
-        notes = [note for round_ in self.rounds for note in round_.notes]
-        return [*notes, _dropped(self.dropped)] if self.dropped else notes
+_FOLDED_CALL = 130
 
 
-def _dropped(rounds: Sequence[Round]) -> Note:
-    reason = "the turn's earlier rounds do not fit even when folded"
-    return note_on_range(rounds[0].start, rounds[-1].end, "left out", reason, "window")
+def actions_of(round_: Round, builder: PartBuilder) -> list[folding.Action]:
+    """What each of the round's calls did."""
+
+    def read() -> list[folding.Action]:
+        reply, *results = round_.parts
+        return [
+            folding.action_of(
+                call["function"]["name"],
+                call["function"]["arguments"],
+                text_of(result.message),
+                any(marked_failed(entry.message) for entry in result.entries),
+                builder.policy,
+            )
+            for call, result in zip(calls_of(reply.message), results, strict=True)
+        ]
+
+    return builder.remember(("actions", round_.start, round_.end), read)
 
 
-def folded_rounds(rounds: Sequence[Round], builder: PartBuilder, count: int) -> list[Round]:
-    """The first `count` rounds with their results as stubs."""
-    last_use = {tool: index for index, round_ in enumerate(rounds) for tool in round_.tools}
-    folded = []
-    for index, round_ in enumerate(rounds[:count]):
-        retried = tuple(last_use[tool] > index for tool in round_.tools)
-        key = ("folded round", round_.start, round_.end, retried)
-        folded.append(builder.remember(key, partial(_folded, round_, retried, builder)))
-    return folded
+def folding_of(parts: Sequence[Part]) -> dict[int, int]:
+    return {part.entries[0].position: FOLDED for part in parts if part.entries}
 
 
-def _folded(round_: Round, retried: tuple[bool, ...], builder: PartBuilder) -> Round:
-    reply, *results = round_.parts
-    if results:
-        reply = builder.shrunk(reply, _FOLDED_CALL * len(results), "it is an old tool call")
-    elif (plain := without_reasoning(reply.message)) != reply.message:
-        reply = builder.changed(
-            reply, plain, note_on(round_.start, "folded", "its reasoning is old", "tool_turns")
-        )
-    stubs = [
-        _stub(result, tool, again, builder)
-        for result, tool, again in zip(results, round_.tools, retried, strict=True)
-    ]
-    return Round((reply, *stubs), round_.notes)
+def limited(
+    round_: Round, limits: Limits, builder: PartBuilder, *, running: bool, expander: str
+) -> Round:
+    """The round with each message within its limit. `running` is for the current turn's."""
+    own = tuple(limits.get(p.entries[0].position) if p.entries else None for p in round_.parts)
+    if all(limit is None for limit in own):
+        return round_
+
+    def shorter(index: int, part: Part, limit: int | None) -> Part:
+        if limit is None:
+            return part
+        if index == 0 and not running:
+            part = builder.finished(part)
+        if limit != FOLDED:
+            return builder.forced(part, limit, f"there is room for {limit}")
+        if index:
+            return _stub(part, actions_of(round_, builder)[index - 1], expander, builder)
+        most = _FOLDED_CALL * len(round_.tools) or part.tokens
+        return builder.shrunk(part, most, "it is an old tool call")
+
+    def make() -> Round:
+        return Round(tuple(map(shorter, range(len(own)), round_.parts, own)), round_.notes)
+
+    return builder.remember(("limited", round_.start, round_.tokens, own, running, expander), make)
 
 
-def _stub(result: Part, tool: str, retried: bool, builder: PartBuilder) -> Part:
-    if not result.entries:
-        return result
-    entry, text = result.entries[0], text_of(result.message)
-    if retried and folding.failed(entry.message):
-        line = folding.failure_line(tool, text, builder.language)
-        reason = f"{tool} failed and was tried again"
-    else:
-        text = text or builder.words("fillers", "attachment")
-        line = folding.stub(tool, text, entry.position, builder.counter.text, builder.language)
-        reason = f"it is an old result of {tool}"
-    note = note_on(entry.position, "folded", reason, "tool_turns")
+def _stub(result: Part, action: folding.Action, expander: str, builder: PartBuilder) -> Part:
+    position = result.entries[0].position
+    if not action.result:
+        action = replace(action, result=builder.words("fillers", "attachment"))
+    line = folding.stub(action, position, expander, builder.language)
+    note = note_on(position, "folded", "it is an old tool result", "tool_turns")
     stub = builder.changed(result, result.message | {"content": line}, note)
     return stub if stub.tokens < result.tokens else result
 
 
-def folded_turn(turn: Turn, builder: PartBuilder) -> Turn:
-    def fold() -> Turn:
-        return replace(turn, rounds=tuple(folded_rounds(turn.rounds, builder, len(turn.rounds))))
+def limited_turn(
+    turn: Turn, limits: Limits, builder: PartBuilder, *, running: bool = False, expander: str = ""
+) -> Turn:
+    opening = turn.opening
+    if opening.entries and (limit := limits.get(opening.entries[0].position)):
+        opening = builder.shrunk(opening, limit, f"there is room for {limit}")
+    shorter = partial(limited, limits=limits, builder=builder, running=running, expander=expander)
+    return replace(turn, opening=opening, rounds=tuple(map(shorter, turn.rounds)))
 
-    return builder.remember(("folded turn", turn.start, turn.end), fold)
+
+def left_out(start: int, end: int) -> Note:
+    reason = "these tool rounds gave way to newer ones, and stay in the log"
+    return note_on_range(start, end, "left out", reason, "window")
 
 
 def squeezed_turn(turn: Turn, builder: PartBuilder, tokens: int) -> Turn | None:
-    """A past turn in at most `tokens`: folded, or else its question and its last reply, cut."""
-    turn = folded_turn(turn, builder)
-    if turn.tokens <= tokens:
-        return turn
+    """A past turn in at most `tokens`: its question and its last reply, cut if they must be."""
     kept = turn.rounds[-1:] if turn.answered else ()
     dropped = turn.rounds[: len(turn.rounds) - len(kept)]
-    ends = [turn.opening, *(round_.parts[0] for round_ in kept)]
-    opening, *replies = _shared(ends, builder, tokens)
-    notes = (*turn.notes, *([_dropped(dropped)] if dropped else []))
-    short = Turn(turn.start, turn.end, opening, tuple(Round((p,)) for p in replies), notes)
+    ends = [turn.opening, *(builder.finished(round_.parts[0]) for round_ in kept)]
+    closing = turn.closing.tokens if turn.closing else 0
+    opening, *replies = _shared(ends, builder, tokens - closing)
+    notes = (*turn.notes, *([left_out(dropped[0].start, dropped[-1].end)] if dropped else []))
+    short = replace(turn, opening=opening, rounds=tuple(Round((p,)) for p in replies), notes=notes)
     return short if short.tokens <= tokens else None
 
 
+def shares_of(parts: Sequence[Part], tokens: int) -> dict[int, int]:
+    """Limits under which small parts stay whole, and the large ones share what is left evenly."""
+    limits = {}
+    for waiting, part in zip(range(len(parts), 0, -1), sorted(parts, key=_size), strict=True):
+        share = min(part.tokens, max(tokens // waiting, 1))
+        if share < part.tokens and part.entries:
+            limits[part.entries[0].position] = share
+        tokens -= share
+    return limits
+
+
+def _size(part: Part) -> int:
+    return part.tokens
+
+
 def _shared(parts: Sequence[Part], builder: PartBuilder, tokens: int) -> list[Part]:
-    """Small parts stay whole, and the large ones share what is left evenly."""
-    fitted = list(parts)
-    order = sorted(range(len(parts)), key=lambda index: parts[index].tokens)
-    # A message with calls cannot go below its calls, so it has to be served before its results.
-    order.sort(key=lambda index: "tool_calls" not in parts[index].message)
-    for done, index in enumerate(order):
-        waiting = [parts[other].tokens for other in order[done + 1 :]]
-        even = tokens // (len(waiting) + 1)
-        share = tokens - sum(min(size, even) for size in waiting)
-        fitted[index] = builder.shrunk(parts[index], share, f"there is room for {max(share, 0)}")
-        tokens -= fitted[index].tokens
+    limits = shares_of(parts, tokens)
+    fitted = []
+    for part in parts:
+        limit = limits.get(part.entries[0].position, part.tokens) if part.entries else part.tokens
+        fitted.append(builder.shrunk(part, limit, f"there is room for {limit}"))
     return fitted
 
 
+def round_limits(round_: Round, builder: PartBuilder, tokens: int) -> dict[int, int]:
+    """A reply cannot go below its calls, so it is served first and its results share the rest."""
+    reply, *results = round_.parts
+    limit = max(shares_of(round_.parts, tokens).get(round_.start, reply.tokens), tokens // 3, 1)
+    if limit >= reply.tokens or (reply.atomic and reply.tokens <= tokens * 3 // 4):
+        return shares_of(results, tokens - reply.tokens)
+    return {round_.start: limit} | shares_of(
+        results, tokens - builder.forced(reply, limit, "").tokens
+    )
+
+
 def shrunk_round(round_: Round, builder: PartBuilder, tokens: int) -> Round:
+    """The latest round in `tokens`, or the least that it can be cut to."""
     if round_.tokens <= tokens:
         return round_
-    return Round(tuple(_shared(round_.parts, builder, tokens)), round_.notes)
+    limits = round_limits(round_, builder, tokens)
+    return limited(round_, limits, builder, running=True, expander="")
 
 
-def folded_size(rounds: Sequence[Round], builder: PartBuilder) -> int:
-    """The tokens of a loop with all but its latest round folded."""
-    return Loop([*folded_rounds(rounds, builder, len(rounds) - 1), *rounds[-1:]]).tokens
-
-
-def fit_loop(rounds: Sequence[Round], builder: PartBuilder, tokens: int) -> Loop:
-    """The loop in `tokens`, or the least that it can be cut to."""
-    if (whole := Loop(rounds)).tokens <= tokens or not rounds:
-        return whole
-    folded = folded_rounds(rounds, builder, len(rounds) - 1)
-    # Replayed round by round, so that the fold moves rarely and the prompt's start stays put.
-    boundary = used = 0
-    for index, round_ in enumerate(rounds):
-        if used + round_.tokens > tokens:
-            used -= sum(rounds[i].tokens - folded[i].tokens for i in range(boundary, index))
-            boundary = index
-        used += round_.tokens
-    if used <= tokens:
-        return Loop([*folded[:boundary], *rounds[boundary:]])
-    earlier = min(Loop(folded).tokens, int(tokens * _FOLDED_REPLY_SHARE))
-    latest = rounds[-1]
-    if latest.tokens > tokens:
-        latest = shrunk_round(latest, builder, tokens - earlier)
-    first, left = len(folded), tokens - latest.tokens
-    while first and folded[first - 1].tokens <= left:
-        first -= 1
-        left -= folded[first].tokens
-    return Loop([*folded[first:], latest], rounds[:first])
+def fitted(turn: Turn, builder: PartBuilder, tokens: int) -> Turn:
+    """The current turn with its rounds in `tokens`, for a prompt that no step has made room for."""
+    if sum(round_.tokens for round_ in turn.rounds) <= tokens:
+        return turn
+    *earlier, latest = turn.rounds
+    kept = [shrunk_round(latest, builder, tokens)]
+    tokens -= kept[0].tokens
+    while earlier and (tokens := tokens - earlier[-1].tokens) >= 0:
+        kept.append(earlier.pop())
+    notes = [left_out(earlier[0].start, earlier[-1].end)] if earlier else []
+    return replace(turn, rounds=tuple(kept[::-1]), notes=(*turn.notes, *notes))

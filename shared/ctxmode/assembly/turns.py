@@ -14,7 +14,8 @@ from ctxmode import folding
 from ctxmode.assembly.parts import Part, PartBuilder, outgoing, says_nothing
 from ctxmode.assembly.report import Note, note_on
 from ctxmode.assembly.shape import shaped
-from ctxmode.messages import Message, blocks_of, is_text, sendable, text_of
+from ctxmode.blocks import is_text
+from ctxmode.messages import Message, blocks_of, calls_of, is_own_words, sendable, text_of
 from ctxmode.records import Entry
 
 
@@ -30,7 +31,7 @@ class Round:
     @cached_property
     def tools(self) -> list[str]:
         """The tool behind each result."""
-        return [call["function"]["name"] for call in self.parts[0].message.get("tool_calls", [])]
+        return [call["function"]["name"] for call in calls_of(self.parts[0].message)]
 
     @property
     def start(self) -> int:
@@ -99,7 +100,7 @@ def turns_of(entries: Sequence[Entry], builder: PartBuilder) -> list[Turn]:
 
 
 def _is_own(entry: Entry) -> bool:
-    return bool(entry.message.get("own_words", True))
+    return is_own_words(entry.message)
 
 
 def _goes_with(group: Sequence[Entry], entry: Entry) -> bool:
@@ -109,15 +110,26 @@ def _goes_with(group: Sequence[Entry], entry: Entry) -> bool:
     return not (_is_own(entry) and any(map(_is_own, group)))
 
 
-def apart(history: Sequence[Turn], current: Turn, builder: PartBuilder) -> list[Turn]:
-    """The past turns, with no unanswered question left to run into the question after it."""
+def as_past(history: Sequence[Turn], current: Turn, builder: PartBuilder) -> list[Turn]:
+    """Without written reasoning, and with no unanswered question left to run into the next."""
     turns = []
     for turn, following in pairwise([*history, current]):
-        if turn.rounds or not _is_question_before(turn, following):
+        if turn.rounds:
+            key = ("past turn", turn.start, turn.end)
+            turns.append(builder.remember(key, partial(_without_thoughts, turn, builder)))
+        elif not _is_question_before(turn, following):
             turns.append(turn)
         elif turn.opening.message != following.opening.message:
             turns.append(replace(turn, closing=builder.filler("assistant", "no_reply")))
     return turns
+
+
+def _without_thoughts(turn: Turn, builder: PartBuilder) -> Turn:
+    rounds = (
+        replace(round_, parts=(builder.without_thoughts(round_.parts[0]), *round_.parts[1:]))
+        for round_ in turn.rounds
+    )
+    return replace(turn, rounds=tuple(rounds))
 
 
 def _is_question_before(first: Turn, second: Turn) -> bool:
@@ -168,7 +180,7 @@ def _orphan(entry: Entry) -> Note:
 
 def _round(entries: list[Entry], builder: PartBuilder) -> Round:
     reply = _part(entries[0], builder)
-    calls = reply.message.get("tool_calls", [])
+    calls = calls_of(reply.message)
     paired, orphans = _pair([call["id"] for call in calls], entries[1:])
     notes = [_orphan(entry) for entry in orphans]
     parts = [reply]

@@ -1,7 +1,22 @@
-"""Making long text and tool output smaller for one prompt. The log keeps the originals."""
+"""Making text and tool output smaller for one prompt, and keeping the ledger of an agent's run."""
 
+from ctxmode.folding.actions import Action, action_of, same_file
+from ctxmode.folding.bookkeeping import Bookkeeper, ranked
 from ctxmode.folding.clipping import clip
-from ctxmode.folding.failures import failed, failure_line
+from ctxmode.folding.findings import STATED
+from ctxmode.folding.outcomes import passed
 from ctxmode.folding.results import present, reduce, stub
 
-__all__ = ["clip", "failed", "failure_line", "present", "reduce", "stub"]
+__all__ = [
+    "STATED",
+    "Action",
+    "Bookkeeper",
+    "action_of",
+    "clip",
+    "passed",
+    "present",
+    "ranked",
+    "reduce",
+    "same_file",
+    "stub",
+]

@@ -1,19 +1,23 @@
 """Telling that a tool failed, and saying so in one line."""
 
 import re
-from functools import cache
 from typing import Any
 
 from ctxmode.folding.clipping import opening
 from ctxmode.folding.documents import parse
-from ctxmode.languages import LANGUAGES, load
-from ctxmode.messages import Message, role_of, text_of
+from ctxmode.folding.vocabulary import pattern
+from ctxmode.text.ends import ends
 
+_EDGES = 600
+_READ = 12_000
+_REASON_CHARS = 180
+_TAGS = re.compile(r"<(?:return|exit_?)code>-?\d+</\w+>|^<[a-z_]+>|</[a-z_]+>$")
 _LONGEST_ERROR = 20_000
 _BAD_STATES = frozenset({"error", "failed", "failure", "fail", "fatal", "critical"})
 _NO_ERROR = frozenset({"", "0", "none", "null", "false", "ok", "success"})
+_EXIT_KEYS = ("exit_code", "exitCode", "returncode", "return_code")
 _ERROR_REPLY_SIZE = 3
-_ERROR_KEY = re.compile(r"""(?:rrors?|success|ok|status|code)["']""")
+_ERROR_KEY = re.compile(r"""(?:rrors?|success|ok|status|[cC]ode)["']""")
 _HTTP_ERROR = re.compile(r"[45]\d\d")
 # The keys of an error reply. Beside others, "status": "failed" describes a payment or a job that
 # the tool looked up without any trouble.
@@ -22,32 +26,55 @@ _REPLY_KEYS = frozenset(
 )
 
 
-def failed(message: Message) -> bool:
-    """Whether the message is a tool result that reports an error."""
-    if role_of(message) != "tool":
-        return False
-    if message.get("status") == "error" or message.get("is_error"):
-        return True
-    text = text_of(message)
-    if _error_start().match(text[:400].strip()):
-        return True
-    if len(text) > _LONGEST_ERROR or not _ERROR_KEY.search(text):
-        return False
-    document = parse(text)
-    return document is not None and _is_error_reply(document.value)
+def failure_of(result: str, marked: bool = False, *, ran: bool = False) -> str | None:
+    """Why a call failed, on one line, or None if it did not.
+
+    `marked` says that the framework saw it fail, and `ran` that the result is a program's output.
+    """
+    document = None
+    if len(result) <= _LONGEST_ERROR and _ERROR_KEY.search(result):
+        document = parse(result)
+    edges = ends(result.strip(), _EDGES, 0.4)
+    exits = list(pattern("exit_code", re.MULTILINE).finditer(edges))
+    code = next((int(digits) for match in exits[-1:] for digits in match.groups() if digits), 0)
+    if not (
+        marked
+        or code
+        or pattern("error_start").match(result[:400].strip() if not exits else "")
+        or (document and _is_error_reply(document.value))
+        or (ran and not document and _ends_badly(result))
+    ):
+        return None
+    reason = (document and _reason(document.value)) or result
+    reason = _telling_line(own_lines(reason)) or (exits[-1][0] if exits else "…")
+    return opening(reason, _REASON_CHARS if reason.isascii() else _REASON_CHARS // 2)
 
 
-def failure_line(tool: str, text: str, language: str) -> str:
-    """One line in place of a failed attempt that was retried."""
-    labels = load(language, "folding")
-    reason = text.strip()
-    if reason.startswith("Traceback"):
-        reason = reason.rpartition("\n")[2]
-    elif len(text) <= _LONGEST_ERROR and (document := parse(text)):
-        reason = _reason(document.value) or reason
-    name = opening(tool, 64) or labels["tool"]
-    shown = opening(reason, 120 if reason.isascii() else 60)
-    return str(labels["failure"].format(tool=name, reason=shown or "…"))
+def own_lines(result: str) -> list[str]:
+    """The lines at a result's two ends, less what a harness wraps around every result."""
+    lines = (_TAGS.sub("", line).strip() for line in ends(result, _READ, 0.4).splitlines())
+    return [
+        line
+        for line in lines
+        if line.strip("=-_*^~ ")
+        and not pattern("wrapping").match(line)
+        and not pattern("exit_code").match(line)
+    ]
+
+
+def _ends_badly(output: str) -> bool:
+    """A pipe hides a program's exit code, and some shells report none."""
+    lines = own_lines(output)
+    return any(pattern("bad_end").search(line[:300]) for line in lines[-3:])
+
+
+def _telling_line(lines: list[str]) -> str:
+    for name, order in (("cause", lines[::-1]), ("trouble", lines)):
+        for at, line in enumerate(order):
+            if pattern(name).search(line[:300]):
+                heading = name == "trouble" and line.endswith((":", "："))
+                return " ".join(order[at : at + 1 + heading])
+    return "".join(lines[-1:])
 
 
 def is_trouble(record: Any) -> bool:
@@ -61,6 +88,8 @@ def is_trouble(record: Any) -> bool:
 def _is_error_reply(value: Any) -> bool:
     if not isinstance(value, dict):
         return False
+    if any(_word(value.get(key)) not in ("", "0") for key in _EXIT_KEYS):
+        return True
     if value.get("success") is False or value.get("ok") is False:
         return True
     if _has_error(value):
@@ -91,13 +120,17 @@ def _reason(value: Any, depth: int = 4) -> str:
     if depth and isinstance(value, list) and value:
         return _reason(value[0], depth - 1)
     if depth and isinstance(value, dict):
-        for key in ("error", "errors", "message", "msg", "detail", "reason"):
+        for key in (
+            "error",
+            "errors",
+            "message",
+            "msg",
+            "detail",
+            "reason",
+            "stderr",
+            "stdout",
+            "output",
+        ):
             if reason := _reason(value.get(key), depth - 1):
                 return reason
     return ""
-
-
-@cache
-def _error_start() -> re.Pattern[str]:
-    starts = (load(language, "folding")["error_start"] for language in LANGUAGES)
-    return re.compile("|".join(starts), re.VERBOSE | re.IGNORECASE)

@@ -20,6 +20,9 @@ _ID_KEY = re.compile(r"(?i:(?:^|[_ -])(?:id|uuid|sku|number|no|ref))$|[a-z](?:Id
 _NAME_KEYS = ("name", "key", "code", "title", "path", "url", "email", "名称")
 _STATE_KEYS = frozenset({"error", "errors", "status", "message", "total", "count"})
 
+_Place = tuple[str | int, ...]
+"""The keys and indexes that lead to a value."""
+
 
 @dataclass(frozen=True, slots=True)
 class _Detail:
@@ -41,11 +44,11 @@ def outline(
 ) -> str | None:
     """The most detailed outline that fits. `size` is the length of the document's text."""
     labels = load(language, "folding")
-    trouble: dict[int, list[int]] = {}
+    trouble: dict[_Place, list[int]] = {}
 
     def render(detail: _Detail) -> str | None:
         try:
-            value = _Pruner(detail, labels, trouble, 4 * tokens + 16).prune(document.value, 0)
+            value = _Pruner(detail, labels, trouble, 4 * tokens + 16).prune(document.value, ())
         except _TooLarge:
             return None
         return write(Document(value, document.lines))
@@ -67,49 +70,53 @@ def outline(
 
 class _Pruner:
     def __init__(
-        self, detail: _Detail, labels: dict[str, Any], trouble: dict[int, list[int]], room: int
+        self, detail: _Detail, labels: dict[str, Any], trouble: dict[_Place, list[int]], room: int
     ) -> None:
         self.detail = detail
         self.labels = labels
         self.trouble = trouble
         self.room = room
 
-    def prune(self, value: Any, depth: int) -> Any:
+    def prune(self, value: Any, place: _Place) -> Any:
         self._spend(1)
-        if isinstance(value, dict | list) and depth >= self.detail.depth and not _is_small(value):
+        if (
+            isinstance(value, dict | list)
+            and len(place) >= self.detail.depth
+            and not _is_small(value)
+        ):
             if isinstance(value, dict):
                 return self._gap("all_keys", len(value), chain(_identifier(value), value))
             return self._gap("all_items", len(value), chain.from_iterable(map(_identifier, value)))
         if isinstance(value, dict):
-            return self._record(value, depth + 1)
+            return self._record(value, place)
         if isinstance(value, list):
-            return self._list(value, depth + 1)
+            return self._list(value, place)
         if isinstance(value, str) and len(value) > max(self.detail.characters + 40, _ID_CHARS):
             return excerpt(value, self.detail.characters, self.labels["characters"])
         return value
 
-    def _record(self, record: dict[str, Any], depth: int) -> dict[str, Any]:
+    def _record(self, record: dict[str, Any], place: _Place) -> dict[str, Any]:
         most = self.detail.keys
         if most is None and _is_table(record):
             most = self.detail.items
         if most is None or len(record) <= most:
-            return {key: self.prune(item, depth) for key, item in record.items()}
+            return {key: self.prune(item, (*place, key)) for key, item in record.items()}
         vital = (k for k in islice(record, 500) if k in _STATE_KEYS or _ID_KEY.search(k[-20:]))
         preferred = dict.fromkeys(chain(vital, islice(record, most)))
         kept = dict.fromkeys(islice(preferred, most))
         rest = (key for key in record if key not in kept)
         gap = self._gap("keys", len(record) - len(kept), rest)
-        return {key: self.prune(record[key], depth) for key in kept} | {"…": gap}
+        return {key: self.prune(record[key], (*place, key)) for key in kept} | {"…": gap}
 
-    def _list(self, items: list[Any], depth: int) -> list[Any]:
+    def _list(self, items: list[Any], place: _Place) -> list[Any]:
         most = self.detail.items
         if items and not isinstance(items[0], dict | list) and len(str(items[0])) <= _ID_CHARS:
             most = max(most, min(self.detail.names, 4 * most), 3)
         if len(items) <= most or _is_small(items):
-            return [self.prune(item, depth) for item in items]
-        if id(items) not in self.trouble:
-            self.trouble[id(items)] = [i for i, item in enumerate(items) if is_trouble(item)]
-        trouble = self.trouble[id(items)][: most + 2]
+            return [self.prune(item, (*place, index)) for index, item in enumerate(items)]
+        if place not in self.trouble:
+            self.trouble[place] = [i for i, item in enumerate(items) if is_trouble(item)]
+        trouble = self.trouble[place][: most + 2]
         last = [len(items) - 1] if most > 1 else []
         shown = sorted({*range(most - len(last)), *trouble, *last})
         pruned, start = [], 0
@@ -119,7 +126,7 @@ class _Pruner:
                 named = next(_identifier(items[start]), None) is not None
                 pruned.append(self._gap("items", index - start, names if named else ()))
             if index < len(items):
-                pruned.append(self.prune(items[index], depth))
+                pruned.append(self.prune(items[index], (*place, index)))
             start = index + 1
         return pruned
 
@@ -167,12 +174,8 @@ def _identifier(item: Any) -> Iterator[str]:
         yield item
 
 
-def names_in(value: Any) -> Iterator[str]:
-    """The identifiers of a value's records, outermost first."""
-    queue = [value]
-    for item in islice(queue, 200):
-        if isinstance(item, dict):
-            yield from _identifier(item)
-        if isinstance(item, dict | list):
-            inner = islice(item.values() if isinstance(item, dict) else item, 40)
-            queue.extend(part for part in inner if isinstance(part, dict | list))
+def is_identifier(key: str, value: str) -> bool:
+    """Whether a field names a record, by its key or by the look of its value."""
+    if not 0 < len(value) <= _ID_CHARS:
+        return False
+    return bool(_ID_KEY.search(key[-20:].removesuffix("s")) or _CODE.fullmatch(value))

@@ -5,13 +5,20 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
+from ctxmode.assembly.budget import beside_a_run, ledger_of, ledger_room
 from ctxmode.assembly.context import summaries_for
+from ctxmode.assembly.ledger import carried, ledger_section
+from ctxmode.assembly.steps import is_a_run, stepped
 from ctxmode.assembly.window import next_frame
 from ctxmode.ledger import Ledger
 from ctxmode.records import Frame
+from ctxmode.runtime import ledgers
 from ctxmode.runtime.context import SessionContext
 from ctxmode.runtime.turn_input import TurnInput
+from ctxmode.store.ledgers import write as write_ledger
 from ctxmode.store.session_rows import SessionRow
+
+_FILES_IN_HAND = 3
 
 
 class Step(NamedTuple):
@@ -22,18 +29,81 @@ class Step(NamedTuple):
 
 def due(context: SessionContext, inputs: TurnInput) -> Step | None:
     selector, head, frame = inputs.selector, inputs.view.head, inputs.frame
+    framed = inputs.conversation(None, "")
+    rules = selector.head(selector.room).section.tokens
+    summaries = summaries_for(inputs.summaries, selector, selector.room).section.tokens
+    ledger = ledger_of(framed, selector).tokens
+    turns = head.state.turns - (inputs.current.start < head.length)
     if inputs.cut:
         start = inputs.window[0].position
         frame = replace(frame, start=start, folded=max(frame.folded, start))
-    used = selector.head(selector.room).section.tokens
-    used += summaries_for(inputs.summaries, selector, selector.room).section.tokens
-    turns = head.state.turns - (inputs.current.start < head.length)
-    moved = next_frame(
-        frame, inputs.history, selector.builder, room=selector.room, head=used, turns=turns
-    )
-    frame = moved or frame
-    return None if frame is inputs.frame else Step(frame, None)
+
+    room = inputs.fixed.room - beside_a_run(framed, selector) - rules
+    room -= min(inputs.current.opening.tokens, 2 * inputs.fixed.room // 3 + inputs.fixed.stretch)
+    size = sum(turn.tokens for turn in framed.history)
+    size += sum(round_.tokens for round_ in framed.current.rounds)
+    running = is_a_run(framed.history, framed.current)
+    if (running or inputs.current.rounds) and size > room - summaries - ledger:
+        return _step(context, inputs, replace(frame, turns=turns), room, summaries)
+    if not running or context.policy.compact_every:
+        used = rules + summaries + ledger
+        moved = next_frame(frame, framed, selector.builder, selector.room, used, turns)
+        frame = moved or frame
+    if frame is inputs.frame:
+        return None
+    if not inputs.cut and not any(r.tools for turn in inputs.history for r in turn.rounds):
+        return Step(frame, None)
+    return _with_ledger(frame, _carried(context, inputs), inputs)
 
 
 def take(db: Connection, head: SessionRow, task: str, step: Step) -> None:
     head.state.frames[task] = step.frame
+    if step.ledger:
+        write_ledger(db, head, task, step.ledger, given=False)
+
+
+def _step(
+    context: SessionContext, inputs: TurnInput, frame: Frame, room: int, summaries: int
+) -> Step | None:
+    selector, policy, before = inputs.selector, context.policy, inputs.frame
+    ledger = _carried(context, inputs)
+    if policy.summarises and inputs.history:
+        summaries = max(summaries, int(policy.summary_share * selector.room) // 2)
+    # The ledger at its largest: as if no round stayed but those with results that must survive.
+    held = {entry.position for entry in inputs.window}
+    survivors = {item.result for item in ledger.of("kept")} & held
+    survivors |= {entry.position for entry in inputs.current.opening.entries}
+    largest = ledger_section(
+        ledger, survivors, selector.builder, ledger_room(selector), inputs.expander
+    )
+    changed = [item.text for item in ledger.of("changed") if not item.detail]
+    frame = stepped(
+        frame,
+        inputs.history,
+        inputs.current,
+        selector.builder,
+        room=room - summaries - largest.tokens,
+        changed=changed[-_FILES_IN_HAND:],
+        expander=inputs.expander,
+    )
+    whole = len(frame.kept) == sum(entry.role != "system" for entry in inputs.window)
+    if whole and frame.cuts == before.cuts and not inputs.cut:
+        return None
+    frame = replace(frame, compactions=frame.compactions + 1, size=0)
+    return _with_ledger(frame, ledger, inputs)
+
+
+def _carried(context: SessionContext, inputs: TurnInput) -> Ledger:
+    end, builder = inputs.view.head.length, inputs.selector.builder
+    if inputs.cut:
+        return ledgers.current(context, inputs.view)
+    return carried(inputs.ledger, [*inputs.history, inputs.current], end, builder)
+
+
+def _with_ledger(frame: Frame, ledger: Ledger, inputs: TurnInput) -> Step:
+    """The frame reaches as far as its ledger, so that an edit of what that records drops both."""
+    if not ledger.items and not frame.kept:
+        return Step(frame, None)
+    later = (e.position for e in inputs.window if e.position >= frame.folded and e.role != "system")
+    kept = tuple(position for position in (*frame.kept, *later) if position >= frame.start)
+    return Step(replace(frame, folded=ledger.end, ledger=ledger.end, kept=kept), ledger)

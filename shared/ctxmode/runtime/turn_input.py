@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import chain
 
 from ctxmode.assembly.anchors import FactSelector
 from ctxmode.assembly.budget import Fixed, fixed_part, stretched
@@ -9,13 +11,16 @@ from ctxmode.assembly.material import Conversation, Recall, Request
 from ctxmode.assembly.parts import PartBuilder, outgoing
 from ctxmode.assembly.quotations import Quotation
 from ctxmode.assembly.report import Note
-from ctxmode.assembly.turns import Turn, apart, turns_of
+from ctxmode.assembly.turns import Turn, as_past, turns_of
 from ctxmode.assembly.window import as_framed
 from ctxmode.facts import state_instruction
 from ctxmode.languages import detect
+from ctxmode.ledger import Ledger
 from ctxmode.messages import Message, now, sendable, text_of
 from ctxmode.policy import Policy
 from ctxmode.records import Entry, Frame, Summary
+from ctxmode.runtime import ledgers
+from ctxmode.runtime.calibration import learned_ceiling
 from ctxmode.runtime.context import ReadView, SessionContext
 from ctxmode.store import log
 from ctxmode.text.dates import local
@@ -36,18 +41,30 @@ class TurnInput:
     summaries: Sequence[Summary]
     selector: FactSelector
     fixed: Fixed
+    ledger: Ledger
+    request: Request
 
     @property
     def question(self) -> Entry | None:
         return self.current.question
 
+    @cached_property
+    def expander(self) -> str:
+        """Under whatever prefix the application has given it."""
+        names = (tool.get("function", tool).get("name") for tool in self.request.tools)
+        return next((n for n in names if isinstance(n, str) and n.endswith("expand_message")), "")
+
     def conversation(
         self, recall: Recall | None, reminder: str, quotations: Sequence[Quotation] = ()
     ) -> Conversation:
-        state = self.view.head.state
+        state, request = self.view.head.state, self.request
+        framed = partial(
+            as_framed, frame=self.frame, builder=self.selector.builder, expander=self.expander
+        )
+        given = request.references or request.examples
         return Conversation(
-            history=as_framed(self.history, self.frame, self.selector.builder),
-            current=self.current,
+            history=list(map(framed, self.history)),
+            current=framed(self.current, running=True),
             frame=self.frame,
             summaries=self.summaries,
             recall=recall,
@@ -55,6 +72,9 @@ class TurnInput:
             sent=state.sent,
             reminder=reminder,
             quotations=quotations,
+            ledger=self.ledger,
+            expander=self.expander,
+            has_memory=bool(given or self.history or self.frame.start or len(self.view.family) > 1),
         )
 
 
@@ -65,14 +85,14 @@ def turn_input_of(
     frame = state.frames.get(state.task)
     if frame is None or frame.policy != context.policy_key:
         frame = Frame(context.policy_key)
-    window, cut = _window(context, view, frame.start)
+    window, cut = _window(context, view, frame)
     asked = []
     if question:
         asked = [Entry(-1, question, local(question.get("created_at") or now(), policy.timezone))]
     language = frame.language or language_of([*window, *asked], policy)
-    builder = builder_for(context, view, language, frame.start)
+    builder = builder_for(context, view, language, frame)
     history, current = _split(turns_of(window, builder), asked, request, builder, view.head.length)
-    history = apart(history, current, builder)
+    history = as_past(history, current, builder)
 
     system = logged_system(view) if request.system is None else request.system
     protocol = state_instruction(language) if policy.state_protocol else ""
@@ -82,15 +102,20 @@ def turn_input_of(
     begin = history[0].start if history else current.start
     top = [summary for summary in view.top() if summary.start < begin] if policy.summarises else []
     # A replayed conversation keeps its own clock.
-    time = next((e.message.get("created_at") for e in current.opening.entries), None)
-    time = local(time or now(), policy.timezone)
+    time = current.question.message.get("created_at") if current.question else None
     positions = {entry.position for entry in window}
     selector = FactSelector(view.book, view.occasion(time), builder, positions, fixed.room)
     if "window" not in policy.model_fields_set:
-        ceiling = state.limits.get("ceiling")
+        ceiling = learned_ceiling(context, view.head)
         most = None if ceiling is None else max(ceiling - limit, 0)
         fixed = stretched(fixed, current, selector, most)
-    return TurnInput(view, frame, window, cut, history, current, top, selector, fixed)
+    ledger = Ledger()
+    if len(window) < view.head.length or frame.ledger:
+        stored = partial(ledgers.up_to, context, view.db, view.head, state.task, frame.ledger)
+        ledger = builder.remember("stored ledger", stored)
+    return TurnInput(
+        view, frame, window, cut, history, current, top, selector, fixed, ledger, request
+    )
 
 
 def language_of(entries: Sequence[Entry], policy: Policy) -> str:
@@ -100,10 +125,12 @@ def language_of(entries: Sequence[Entry], policy: Policy) -> str:
     return detect(" ".join(said))
 
 
-def builder_for(context: SessionContext, view: ReadView, language: str, start: int) -> PartBuilder:
-    """A press remembers its work by position and by identity, so it ends when those change."""
+def builder_for(
+    context: SessionContext, view: ReadView, language: str, frame: Frame
+) -> PartBuilder:
+    """A builder remembers its work by position, so it ends when the window moves."""
     cached = view.cached
-    key = (view.head.epoch, view.head.state.task, start, language, view.book, context.policy)
+    key = (view.head.epoch, view.head.state.task, frame, language, view.book, context.policy)
     if cached.builder is None or cached.builder_key != key:
         cached.builder, cached.builder_key = (
             PartBuilder(context.policy, context.counter, language),
@@ -112,15 +139,19 @@ def builder_for(context: SessionContext, view: ReadView, language: str, start: i
     return cached.builder
 
 
-def _window(context: SessionContext, view: ReadView, start: int) -> tuple[list[Entry], bool]:
+def _window(context: SessionContext, view: ReadView, frame: Frame) -> tuple[list[Entry], bool]:
     cached, head, task = view.cached, view.head, view.head.state.task
-    key = (head.epoch, task, start, context.counter)
+    key = (head.epoch, task, frame, context.counter)
     newest_first: Iterable[Entry]
     if cached.window_key == key and 0 <= head.length - cached.window_end <= _CATCH_UP:
         new = log.forward(view.db, head.id, cached.window_end, head.length, context.pricing, task)
         newest_first = reversed([*cached.window, *new])
     else:
-        newest_first = log.backward(view.db, head.id, start, head.length, context.pricing, task)
+        start = max(frame.start, frame.folded)
+        newest_first = chain(
+            log.backward(view.db, head.id, start, head.length, context.pricing, task),
+            reversed(list(log.pick(view.db, head.id, frame.kept))),
+        )
     window, cut = _latest(newest_first, 2 * context.policy.budget)
     cached.window_key, cached.window, cached.window_end = None if cut else key, window, head.length
     return window, cut

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from ctxmode.folding import present, reduce, stub
+from ctxmode.folding import action_of, present, reduce, stub
 from ctxmode.policy import Policy
 from tests.core.folding.counters import COUNTERS, by_bytes
 
@@ -141,21 +141,36 @@ def test_a_broken_formatter_raises():
         present("t", "x", Policy(tool_formatters={"t": lambda text: None}))
 
 
+def stub_of(tool, arguments, text, expander="", language="en"):
+    action = action_of(tool, json.dumps(arguments), text, False, Policy())
+    return stub(action, 4217, expander, language)
+
+
 @pytest.mark.parametrize(("language", "word"), [("en", "Folded"), ("zh", "已折叠")])
-def test_a_stub_says_what_it_stands_for(language, word):
-    text = json.dumps(REPLY)
-    line = stub("list_orders", text, 4217, by_bytes, language)
-    assert all(part in line for part in (word, "list_orders", f"{len(text):,}", "4217", "A1000"))
-    assert by_bytes(line) <= 60
+def test_a_stub_gives_the_call_its_identifiers_and_its_place(language, word):
+    line = stub_of("list_orders", {"who": "ana"}, text := json.dumps(REPLY), language=language)
+    parts = (word, "list_orders(who=ana)", f"{len(text):,}", "4217", "order_id: A1000", "total: 60")
+    assert all(part in line for part in parts)
+    assert len(line) < 220
 
 
-def test_a_stub_without_identifiers_shows_the_start():
-    assert "Sunny and warm" in stub("weather", "Sunny and warm.\n" * 99, 3, by_bytes, "en")
+@pytest.mark.parametrize(
+    ("command", "text", "outcome"),
+    [
+        ("pytest", "Oct 24\n" * 99 + "== 12 passed in 3s ==\n", "gave: 12 passed in 3s |"),
+        (
+            "make",
+            "Exit code 2\n" + "cc a.c\n" * 99 + "a.c:3: error: no x\n",
+            "failed: a.c:3: error",
+        ),
+        ("cat notes.txt", "Sunny and warm.\n" * 99, "gave: Sunny and warm."),
+    ],
+    ids=range(3),
+)
+def test_a_stub_gives_the_line_that_matters(command, text, outcome):
+    assert f"{command} {outcome}" in stub_of("bash", {"command": command}, text)
 
 
-def test_a_stub_is_never_longer_than_its_result():
-    for size in range(0, 300, 7):
-        text = "ab " * size
-        line = stub("t", text, 3, by_bytes, "en")
-        assert line == text or by_bytes(line) < by_bytes(text)
-    assert stub("t", '{"ok": true}', 3, by_bytes, "en") == '{"ok": true}'
+def test_a_stub_names_the_expanding_tool_only_if_there_is_one():
+    assert "expand_message(4217)" in stub_of("t", {}, "text", "expand_message")
+    assert "expand" not in stub_of("t", {}, "text").lower()

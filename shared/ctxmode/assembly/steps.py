@@ -1,0 +1,84 @@
+"""One step of folding an agent's run.
+
+Nothing changes until the run fills the budget. Then much goes at once, so that the rounds after
+the step only add to the prompt, and a provider's cache holds its start.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from ctxmode.assembly.parts import Part, PartBuilder
+from ctxmode.assembly.rounds import shares_of
+from ctxmode.assembly.turns import Turn
+from ctxmode.assembly.working_set import Candidate, WorkingSet
+from ctxmode.records import Frame
+
+# Tuned on the shell runs of benchmarks/agents.py: less loses lines that an edit quotes, and more
+# loses the cache.
+_AFTER_A_STEP = 0.7
+_FOR_TALK = 0.4
+_SHORTEST_TALK = 60
+_WORK = 1 / 3
+
+
+def is_a_run(history: Sequence[Turn], current: Turn) -> bool:
+    """Whether tool rounds are much of what the window holds."""
+    turns = [*history, current]
+    work = sum(round_.tokens for turn in turns for round_ in turn.rounds if round_.tools)
+    return work > _WORK * sum(turn.tokens for turn in turns)
+
+
+def stepped(
+    frame: Frame,
+    history: Sequence[Turn],
+    current: Turn,
+    builder: PartBuilder,
+    *,
+    room: int,
+    changed: Collection[str],
+    expander: str,
+) -> Frame:
+    """The frame after a step. `room` is for the past turns and the current turn's rounds."""
+    target = int(_AFTER_A_STEP * room)
+    latest = current.rounds[-1].tokens if current.rounds else 0
+    # The question may follow on from the last turn, so that stays even beside a large result.
+    for_talk = min(int(_FOR_TALK * target), max(room - latest, room // 8))
+    turns, limits, talk = _talk(history, for_talk)
+    candidates = [
+        Candidate(round_, turn is current, len(turns) - index > builder.policy.tool_turns)
+        for index, turn in enumerate([*turns, current])
+        for round_ in (turn.rounds[:-1] if turn.answered and turn is not current else turn.rounds)
+    ]
+    chosen = WorkingSet(candidates, builder, expander)
+    chosen.fill(target - talk, room - talk, changed)
+
+    parts = [part for turn in turns for part in _said_in(turn)] + [current.opening]
+    for candidate in candidates:
+        if candidate.round.start in chosen.limits:
+            parts += candidate.round.parts
+            limits |= chosen.limits[candidate.round.start]
+    return replace(
+        frame,
+        start=frame.start if len(turns) == len(history) else [*turns, current][0].start,
+        folded=current.end,
+        kept=tuple(sorted(e.position for part in parts for e in part.entries if e.position >= 0)),
+        cuts=tuple(sorted(limits.items())),
+    )
+
+
+def _said_in(turn: Turn) -> list[Part]:
+    """A past turn without its tool rounds."""
+    return [turn.opening, turn.parts[-1]] if len(turn.parts) > 1 else [turn.opening]
+
+
+def _talk(history: Sequence[Turn], tokens: int) -> tuple[Sequence[Turn], dict[int, int], int]:
+    """The past turns whose questions and answers fit, any limits on those, and their size."""
+    count = size = 0
+    for turn in reversed(history):
+        more = sum(part.tokens for part in _said_in(turn))
+        if size + more > tokens:
+            if count or tokens < _SHORTEST_TALK:
+                break
+            return history[-1:], shares_of(_said_in(turn), tokens), tokens
+        count, size = count + 1, size + more
+    return history[len(history) - count :], {}, size
