@@ -2,17 +2,18 @@
 
 import os
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from copy import deepcopy
+from functools import wraps
 from itertools import groupby
-from typing import Any, Self
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from ctxmode import explain
 from ctxmode.assembly.handoff import Handoff
 from ctxmode.assembly.material import Layout, Request
 from ctxmode.assembly.references import GivenReference, references_of
 from ctxmode.assembly.report import Prompt
-from ctxmode.errors import InputError, PolicyError
+from ctxmode.errors import CtxModeError, InputError, PolicyError
 from ctxmode.explain import Explanation, PastPrompt
 from ctxmode.history import (
     forgetting,
@@ -28,7 +29,15 @@ from ctxmode.history.snapshots import SnapshotInfo
 from ctxmode.messages import Message, check_name
 from ctxmode.policy import Policy
 from ctxmode.records import Fact, Hit, Summary
-from ctxmode.runtime import background, calibration, prompting, recalling, rederiving, writing
+from ctxmode.runtime import (
+    background,
+    calibration,
+    damage,
+    prompting,
+    recalling,
+    rederiving,
+    writing,
+)
 from ctxmode.runtime.books import scope_of
 from ctxmode.runtime.context import SessionContext
 from ctxmode.runtime.events import OnEvent
@@ -37,7 +46,31 @@ from ctxmode.runtime.threads import twin
 from ctxmode.store import Store, log, open_store, summaries
 from ctxmode.store.database import Location
 
+P = ParamSpec("P")
+T = TypeVar("T")
 Given = Mapping[str, Any] | Iterable[Mapping[str, Any]]
+
+
+def _diagnosed(
+    method: Callable[Concatenate["Session", P], T],
+) -> Callable[Concatenate["Session", P], T]:
+    """A damaged record can make any code fail. The caller is then told of the damage."""
+
+    @wraps(method)
+    def run(session: "Session", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            return method(session, *args, **kwargs)
+        except damage.UNFORESEEN as error:
+            if not isinstance(error, CtxModeError):
+                damage.check(session.store._reader, session.id, session.user)
+            raise
+
+    return run
+
+
+def _line(session: "Session") -> Hashable:
+    """A session's writes land in the order in which they were called."""
+    return session.store, session.id
 
 
 class Session:
@@ -81,11 +114,13 @@ class Session:
     def __repr__(self) -> str:
         return f"Session({self.id!r}, store={self.store!r})"
 
+    @_diagnosed
     def add(self, *messages: Given) -> None:
         """Append messages, or lists of them: all of them or none."""
         if batch := writing.flattened(messages):
             writing.add(self._context, batch)
 
+    @_diagnosed
     def reconcile(self, messages: Iterable[Mapping[str, Any]], *, resume: bool = False) -> None:
         """Make the log end as this list does. What the list has changed is set aside, not deleted.
 
@@ -94,6 +129,7 @@ class Session:
         given = writing.flattened([messages])
         syncing.sync(self._context, [*map(syncing.signature, given)], given.__getitem__, resume)
 
+    @_diagnosed
     def assemble(
         self,
         question: str | Mapping[str, Any] | None = None,
@@ -128,60 +164,72 @@ class Session:
         """True if the error says that the prompt was too long. The next one is then smaller."""
         return calibration.record_overflow(self._context, prompt, error)
 
+    @_diagnosed
     def messages(self) -> list[Message]:
         """The whole transcript, as it was given."""
         with self._context.reading() as (db, head):
             return [entry.message for entry in log.forward(db, head.id, 0, head.length)]
 
+    @_diagnosed
     def branches(self) -> list[list[Message]]:
         """The tails that edits and rollbacks have set aside, oldest first."""
         with self._context.reading() as (db, head):
             rows = (row for row in log.every_row(db, head) if row.branch and row.body)
             return [[row.body for row in tail] for _, tail in groupby(rows, lambda r: r.branch)]
 
+    @_diagnosed
     def search(self, query: str, k: int = 5) -> list[Hit]:
         """Passages from the current task, in this session and the user's others, best first."""
         return recalling.search(self._context, query, k)
 
+    @_diagnosed
     def expand(self, start: int | Summary | Hit, end: int | None = None) -> list[Message]:
         """The messages behind a summary or a hit, at a position, or from one up to another."""
         return recalling.expand(self._context, start, end, self.id)
 
+    @_diagnosed
     def why(self, text: str, number: int | None = None) -> Explanation:
         """What became of some words in the last prompt, or in the one with this number."""
         return explain.why(self._context, text, number)
 
+    @_diagnosed
     def past_prompt(self, number: int | None = None) -> PastPrompt:
         """A prompt as it was sent, counting from 1. By default the last."""
         return explain.past_prompt(self._context, number)
 
+    @_diagnosed
     def summaries(self, *, all: bool = False) -> list[Summary]:
         """The current task's top summaries, oldest first; or those of all levels and tasks."""
         with self._context.read_view() as view:
             return summaries.every(view.db, view.head) if all else deepcopy(view.top())
 
+    @_diagnosed
     def pin(
         self, key: str, value: Any, *, expires: pinning.Expiry = None, task_only: bool = False
     ) -> None:
         """Put a fact in every prompt from now on, in place of any other with that key."""
         pinning.pin(self._context, key, value, expires, task_only)
 
+    @_diagnosed
     def unpin(self, key: str) -> bool:
         """Retire the fact or rule with this key, into the history. False if there is none."""
         return pinning.unpin(self._context, key)
 
+    @_diagnosed
     def facts(self, *, history: bool = False) -> list[Fact]:
         """The facts that hold now, oldest first; with `history`, also those that were replaced."""
         rederiving.for_session(self._context)
         with self._context.read_view() as view:
             return (view.book.history if history else view.book.current)(view.occasion())
 
+    @_diagnosed
     def profile(self) -> list[Fact]:
         """Who the user is: where they live and work, their family, their health and the like."""
         rederiving.for_session(self._context)
         with self._context.read_view() as view:
             return view.book.profile(view.occasion())
 
+    @_diagnosed
     def mentions(self, entity: str) -> list[Fact]:
         """Each time that an identifier or name was stated, with its position and its sentence."""
         with self._context.read_view() as view:
@@ -198,6 +246,7 @@ class Session:
         with self._context.writing() as (_, head):
             head.state.task = name
 
+    @_diagnosed
     def handoff(
         self, tokens: int = 500, *, intent: str | None = None, pending: str | None = None
     ) -> Handoff:
@@ -208,6 +257,7 @@ class Session:
         """Take over from another agent: its constraints become rules, and the rest task state."""
         handoffs.receive(self._context, handoff)
 
+    @_diagnosed
     def snapshot(
         self,
         path: str | os.PathLike[str] | None = None,
@@ -254,6 +304,7 @@ class Session:
         """The automatic snapshots that are kept, oldest first."""
         return snapshots.automatic(self._context)
 
+    @_diagnosed
     def rollback(self, number: int | None = None) -> None:
         """Go back to an automatic snapshot, by default the last. Later messages are set aside."""
         snapshots.rollback(self._context, number)
@@ -262,6 +313,7 @@ class Session:
         """Take the task's state from text that holds a `[STATE_UPDATE]`, and return it."""
         return snapshots.recover(self._context, text)
 
+    @_diagnosed
     def forget(
         self, *, message: int | None = None, fact: str | None = None, text: str | None = None
     ) -> int:
@@ -290,7 +342,7 @@ class Session:
         background.everything(self._context, Allowance(self._context.models, None))
 
     def close(self) -> None:
-        """Let background work finish the piece in hand. The rest waits in the store."""
+        """Let background work finish the piece in hand, if it soon does. The rest can wait."""
         background.wait(self._context, stop=True)
 
     def __enter__(self) -> Self:
@@ -305,8 +357,8 @@ class Session:
     async def __aexit__(self, *error: object) -> None:
         await self.aclose()
 
-    aadd = twin(add)
-    areconcile = twin(reconcile)
+    aadd = twin(add, _line)
+    areconcile = twin(reconcile, _line)
     aassemble = twin(assemble)
     arecord_usage = twin(record_usage)
     arecord_overflow = twin(record_overflow)
@@ -317,20 +369,20 @@ class Session:
     apast_prompt = twin(past_prompt)
     aexpand = twin(expand)
     asummaries = twin(summaries)
-    apin = twin(pin)
-    aunpin = twin(unpin)
+    apin = twin(pin, _line)
+    aunpin = twin(unpin, _line)
     afacts = twin(facts)
     aprofile = twin(profile)
     amentions = twin(mentions)
-    aswitch_task = twin(switch_task)
+    aswitch_task = twin(switch_task, _line)
     ahandoff = twin(handoff)
-    areceive = twin(receive)
+    areceive = twin(receive, _line)
     asnapshot = twin(snapshot)
     asnapshots = twin(snapshots)
-    arollback = twin(rollback)
-    arecover = twin(recover)
-    aforget = twin(forget)
-    aclear = twin(clear)
+    arollback = twin(rollback, _line)
+    arecover = twin(recover, _line)
+    aforget = twin(forget, _line)
+    aclear = twin(clear, _line)
     aflush = twin(flush)
     aclose = twin(close)
 

@@ -44,11 +44,11 @@ def missing():
     return None
 
 
-def require():
+def require(also_missing=None):
     """Skip the test where PostgreSQL is missing, or fail it under CTXMODE_REQUIRE_ALL=1."""
     import pytest
 
-    if reason := missing():
+    if reason := missing() or also_missing:
         if os.environ.get("CTXMODE_REQUIRE_ALL") == "1":
             pytest.fail(f"{reason}, and CTXMODE_REQUIRE_ALL=1 forbids skipping", pytrace=False)
         pytest.skip(reason)
@@ -95,8 +95,11 @@ class Postgres:
             raise RuntimeError(f"initdb failed:\n{self.log()}")
 
     def _run(self, program, *arguments):
+        return self.run(programs() / program, *arguments)
+
+    def run(self, *command):
+        """In the server's folder, as its user."""
         with open(self.folder / "log", "ab") as log:
-            command = [programs() / program, *arguments]
             return subprocess.Popen(
                 command, cwd=self.folder, stdout=log, stderr=log, **self._account
             )

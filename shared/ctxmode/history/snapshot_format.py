@@ -2,7 +2,6 @@
 
 import json
 import os
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -11,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_va
 
 from ctxmode import limits
 from ctxmode.errors import InputError, SnapshotError
+from ctxmode.files import replacing
 from ctxmode.messages import check_name, checked, moment
 from ctxmode.records import FactKind, FactOrigin, Frame, Reach, Summary, SummaryOrigin
 from ctxmode.store.decisions import TARGET, Action, Decision, body_of
@@ -270,15 +270,8 @@ def write(data: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
     try:
         if target.exists() and not _is_replaceable(target, data["format"]):
             raise InputError(f"{path} holds something else than a snapshot. Give another file.")
-        handle, temporary = tempfile.mkstemp(prefix=f".{target.name}.", dir=target.parent)
-        try:
-            with open(handle, "wb") as file:
-                file.write(encoded)
-                file.flush()
-                os.fsync(handle)
-            os.replace(temporary, target)
-        finally:
-            Path(temporary).unlink(missing_ok=True)
+        with replacing(target) as file:
+            file.write(encoded)
     except OSError as error:
         raise InputError(f"Cannot write the snapshot {path}: {error.strerror}.") from None
 

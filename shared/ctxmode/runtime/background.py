@@ -2,21 +2,28 @@
 
 import os
 import threading
-from dataclasses import dataclass
+from asyncio import CancelledError
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 from ctxmode.errors import CtxModeError
 from ctxmode.runtime import embedding, model_jobs
 from ctxmode.runtime.context import SessionContext
 from ctxmode.runtime.events import logger
 from ctxmode.runtime.models import Allowance
-from ctxmode.runtime.threads import callers_loop
+from ctxmode.runtime.threads import callers_loop, given_up
 from ctxmode.store import Store
+
+_GRACE_SECONDS = 2
+"""So long, and no longer, may a model that hangs hold up `close`."""
 
 
 @dataclass
 class _Worker:
     allowance: Allowance
     done: threading.Event
+    given_up: Future[None] = field(default_factory=Future)
     again: bool = True
 
 
@@ -61,11 +68,14 @@ def start(context: SessionContext) -> None:
 
     def work() -> None:
         callers_loop.set(loop)
+        given_up.set(worker.given_up)
         try:
             while wanted():
                 everything(context, worker.allowance)
         except CtxModeError as error:
             logger.warning("Background work on session %r stopped: %s", context.id, error)
+        except CancelledError:
+            logger.info("Background work on session %r was left for later.", context.id)
         finally:
             with _lock:
                 if _workers.get(key) is worker:
@@ -80,4 +90,7 @@ def wait(context: SessionContext, *, stop: bool) -> None:
     """Until the worker has finished: all its work, or with `stop` the piece in hand."""
     if worker := _workers.get((context.store, context.id)):
         worker.allowance.stopped |= stop
+        if stop and not worker.done.wait(_GRACE_SECONDS):
+            with suppress(InvalidStateError):
+                worker.given_up.set_result(None)
         worker.done.wait()

@@ -154,6 +154,8 @@ class StoreCache:
         self.resting: dict[Hashable, float] = {}
         """Until when a job whose model timed out is not tried, by the monotonic clock."""
         self.answers, self.prompts = SharedMemo(), SharedMemo()
+        self.added = SharedMemo()
+        """By session, the last async `add`: whether its caller gave up, and what it wrote."""
 
     def take(self, key: Hashable, agent: str) -> UserCache:
         with self._lock:

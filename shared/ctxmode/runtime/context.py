@@ -23,6 +23,7 @@ from ctxmode.runtime.books import Scope
 from ctxmode.runtime.caches import SharedMemo, cache_of
 from ctxmode.runtime.events import Event, Kind, OnEvent, emit
 from ctxmode.runtime.models import Models
+from ctxmode.runtime.threads import stop_if_given_up
 from ctxmode.runtime.view import ReadView as ReadView
 from ctxmode.steps import Failure
 from ctxmode.store import Store, log, session_rows
@@ -134,6 +135,7 @@ class SessionContext:
                 head.facts_version, head.state.summaries_version = facts.VERSION, summary.VERSION
             yield db, head
             session_rows.save(db, head)
+            stop_if_given_up()
         if head.learned:
             self.announce(head)
 

@@ -4,6 +4,7 @@ Each piece is claimed in one transaction and committed in another, if its source
 So no piece is done twice, and nothing that was edited or cleared meanwhile comes back.
 """
 
+from asyncio import CancelledError
 from dataclasses import replace
 
 from ctxmode.assembly.anchors import statement
@@ -50,7 +51,13 @@ def _improve_one(context: SessionContext, allowance: Allowance) -> bool:
         anchored = "\n".join(statement(fact) for fact in standing if fact.kind != "preference")
 
     steps = improve(summary, sources, anchored, policy, context.counter.text, language)
-    better = allowance.run(steps)
+    try:
+        better = allowance.run(steps)
+    except CancelledError:
+        with context.amending() as (db, head):
+            if head is not None:
+                summaries.replace(db, head, summary, claim)  # Free for the next worker at once.
+        raise
     with context.amending() as (db, head):
         kept = head is not None and summaries.replace(db, head, better, claim)
     if kept and better.origin == "fallback":

@@ -21,7 +21,9 @@ from ctxmode.messages import (
 from ctxmode.recall import encode, intent_of
 from ctxmode.records import Entry
 from ctxmode.runtime import deleted, learning
+from ctxmode.runtime.caches import cache_of
 from ctxmode.runtime.context import SessionContext
+from ctxmode.runtime.threads import given_up
 from ctxmode.steps import Failure
 from ctxmode.store import bounded_logs, facts, log, prompts, summaries, vectors
 from ctxmode.store.facts import Event
@@ -41,7 +43,7 @@ class Batch:
     withheld: bool
 
 
-class _TooLateError(Exception):
+class _UnwantedError(Exception):
     pass
 
 
@@ -58,11 +60,27 @@ def flattened(given: Sequence[Any]) -> list[Message]:
 
 def add(context: SessionContext, messages: Sequence[Message]) -> None:
     batch = prepared(context, messages)
-    with suppress(_TooLateError), context.writing() as (db, head):
-        if not head.length and deleted.is_late_reply(context, db, batch.lines):
-            raise _TooLateError
+    with suppress(_UnwantedError), context.writing() as (db, head):
+        late = not head.length and deleted.is_late_reply(context, db, batch.lines)
+        if late or _is_second_try(context, head, batch):
+            raise _UnwantedError
         append(context, db, head, batch)
+        if (signal := given_up.get()) is not None:
+            cache_of(context.store).added[head.id] = signal, _outcome(head, batch)
     context.prompted_at = None
+
+
+def _is_second_try(context: SessionContext, head: SessionRow, batch: Batch) -> bool:
+    """A caller can give up in the moment between the commit and hearing of it."""
+    signal, outcome = cache_of(context.store).added.get(head.id) or (None, None)
+    if signal is None or not signal.done() or outcome != _outcome(head, batch):
+        return False
+    cache_of(context.store).added[head.id] = given_up.get(), outcome
+    return True
+
+
+def _outcome(head: SessionRow, batch: Batch) -> int:
+    return hash((head.epoch, head.length, *(line.digest for line in batch.lines)))
 
 
 def line_of(context: SessionContext, message: Message, time: str) -> log.Line:

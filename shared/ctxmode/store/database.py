@@ -14,6 +14,8 @@ from sqlalchemy.exc import ArgumentError, SQLAlchemyError, StatementError
 from ctxmode.errors import InputError, StoreError
 
 Location = str | os.PathLike[str] | URL | None
+FAILURES = (SQLAlchemyError, sqlite3.Error, OSError, UnicodeDecodeError)
+"""The last is raised for an error message that quotes a damaged schema."""
 
 # Taken for a path, these would put a password into a file's name and into errors.
 _MEANT_AS_URL = re.compile(
@@ -89,7 +91,7 @@ class Database(ABC):
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (SQLAlchemyError, sqlite3.Error, OSError) as error:
+        except FAILURES as error:
             raise self._error(error) from None
 
     def _error(self, error: Exception) -> StoreError:

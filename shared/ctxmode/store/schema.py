@@ -25,7 +25,7 @@ FORMAT_VERSION = 2
 
 
 def check_version(version: int | None) -> None:
-    if version is None:
+    if not isinstance(version, int) or version < 1:
         raise StoreError("The database has ctxmode's tables but no format version; it is damaged.")
     if version > FORMAT_VERSION:
         raise StoreError(

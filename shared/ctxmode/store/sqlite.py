@@ -12,11 +12,10 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, create_engine, event
 from sqlalchemy.engine import ExceptionContext
-from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.pool import NullPool
 
 from ctxmode.errors import StoreError
-from ctxmode.store.database import Database
+from ctxmode.store.database import FAILURES, Database
 
 _ADVICE = {
     "SQLITE_BUSY": "Another connection held it for longer than the store's timeout.",
@@ -58,7 +57,7 @@ class SQLite(Database):
         try:
             with self._lock:
                 found: list[Any] = self._driver().execute(sql, given).fetchall()
-        except (SQLAlchemyError, sqlite3.Error, OSError) as error:
+        except FAILURES as error:
             raise self._error(error) from None
         return found
 
@@ -87,7 +86,7 @@ class SQLite(Database):
             connection.execute(f"PRAGMA synchronous={'FULL' if self._durable else 'NORMAL'}")
             connection.execute(f"PRAGMA fullfsync={self._durable:d}")
             connection.execute("PRAGMA secure_delete=ON")
-        except sqlite3.Error:
+        except FAILURES:
             connection.close()
             raise
         self._inode = self._current_inode()
