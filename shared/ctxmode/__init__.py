@@ -15,6 +15,7 @@ from ctxmode.errors import (
 )
 from ctxmode.explain import Explanation, PastPrompt
 from ctxmode.facts import StateFilter, strip_state
+from ctxmode.ledger import Ledger, LedgerItem
 from ctxmode.memory import Memory
 from ctxmode.policy import Policy
 from ctxmode.records import Fact, Hit, Reference, Summary
@@ -33,6 +34,8 @@ __all__ = [
     "Handoff",
     "Hit",
     "InputError",
+    "Ledger",
+    "LedgerItem",
     "LimitError",
     "LocalEmbedder",
     "Memory",

@@ -26,6 +26,7 @@ from ctxmode.history import (
     syncing,
 )
 from ctxmode.history.snapshots import SnapshotInfo
+from ctxmode.ledger import Ledger
 from ctxmode.messages import Message, check_name
 from ctxmode.policy import Policy
 from ctxmode.records import Fact, Hit, Summary
@@ -33,6 +34,7 @@ from ctxmode.runtime import (
     background,
     calibration,
     damage,
+    ledgers,
     prompting,
     recalling,
     rederiving,
@@ -235,6 +237,12 @@ class Session:
         with self._context.read_view() as view:
             return view.mentions(recalling.checked_query(entity))
 
+    @_diagnosed
+    def ledger(self) -> Ledger:
+        """What the agent has been asked, planned, found and done in the current task."""
+        with self._context.read_view() as view:
+            return ledgers.current(self._context, view)
+
     @property
     def task(self) -> str | None:
         with self._context.reading() as (_, head):
@@ -372,6 +380,7 @@ class Session:
     apin = twin(pin, _line)
     aunpin = twin(unpin, _line)
     afacts = twin(facts)
+    aledger = twin(ledger)
     aprofile = twin(profile)
     amentions = twin(mentions)
     aswitch_task = twin(switch_task, _line)

@@ -153,6 +153,16 @@ def test_an_older_snapshot_does_not_bring_back_what_was_deleted_since(store, com
     assert places_holding(store, "Quixbury") | places_holding(store, "Farthingale") == set()
 
 
+def test_nor_does_a_compact_snapshots_summary_bring_back_a_text(store):
+    session = say(of(store), "We decided to hold the launch party in Quixbury.")
+    session.add(turns(0, 20))
+    saved = session.snapshot(compact=True)
+    assert "Quixbury" in repr(saved["summaries"] + saved["facts"])
+    session.forget(text="Quixbury")
+    Session.restore(saved, store=store, replace=True)
+    assert places_holding(store, "Quixbury") == set()
+
+
 def test_prune_keeps_the_lasting_memory_of_a_user_who_is_still_there(store):
     old = say(say(of(store, "old"), "I am allergic to peanuts."), "The zeppelin left at noon.")
     old.pin("seat", "14C")

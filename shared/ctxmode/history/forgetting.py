@@ -14,6 +14,7 @@ from ctxmode.errors import InputError
 from ctxmode.history import retention
 from ctxmode.history.echoes import Echoes, is_telling
 from ctxmode.history.erasing import Eraser
+from ctxmode.ledger import LedgerItem
 from ctxmode.messages import Message, check_name, text_of
 from ctxmode.policy import Policy
 from ctxmode.recall import encode
@@ -26,6 +27,7 @@ from ctxmode.store import (
     decisions,
     deletions,
     facts,
+    ledgers,
     log,
     owners,
     prompts,
@@ -168,6 +170,7 @@ class Erasure:
 
         `changed` gives the task of each position whose message has changed.
         """
+        ledgers.forget(self.db, head, lambda item: holds(item, changed, eraser))
         for position in changed:
             vectors.delete(self.db, head.id, position, position + 1)
         for summary in sorted(summaries.every(self.db, head), key=lambda summary: summary.level):
@@ -176,15 +179,20 @@ class Erasure:
                 summary = rewritten(self.db, head, summary, self.policy)
             elif not eraser.finds(f"{summary.text}\n{summary.note}"):
                 continue
-            summaries.replace(self.db, head, without(summary, eraser))
+            summaries.replace(self.db, head, without(summary, eraser.finds))
 
 
-def without(summary: Summary, eraser: Eraser) -> Summary:
-    """Less the lines that hold the text."""
+def holds(item: LedgerItem, changed: Collection[int], eraser: Eraser) -> bool:
+    said = "\n".join([item.text, item.detail, *item.writes])
+    return item.position in changed or item.result in changed or eraser.finds(said)
+
+
+def without(summary: Summary, goes: Callable[[str], bool]) -> Summary:
+    """Less some of its lines."""
     kept = {
         name: numbers
         for name, items in summary.fields.items()
-        if (numbers := [n for n, item in enumerate(items) if not eraser.finds(item)])
+        if (numbers := [n for n, item in enumerate(items) if not goes(item)])
     }
     fields = {name: [summary.fields[name][n] for n in numbers] for name, numbers in kept.items()}
     placed = (

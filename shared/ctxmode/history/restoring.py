@@ -8,13 +8,13 @@ from sqlalchemy import Connection
 
 from ctxmode.errors import SnapshotError
 from ctxmode.history.erasing import Eraser
-from ctxmode.history.forgetting import without
+from ctxmode.history.forgetting import holds, without
 from ctxmode.history.snapshot_format import SavedMessage, Snapshot
 from ctxmode.messages import moment, text_of
 from ctxmode.records import Frame, Summary
 from ctxmode.runtime import deleted, rederiving, writing
 from ctxmode.runtime.context import SessionContext
-from ctxmode.store import decisions, facts, format1, log, owners, summaries
+from ctxmode.store import decisions, facts, format1, ledgers, log, owners, session_rows, summaries
 from ctxmode.store.decisions import Decision
 from ctxmode.store.facts import Event
 from ctxmode.store.session_rows import SessionRow
@@ -39,6 +39,7 @@ def restore(context: SessionContext, saved: Snapshot, overwrite: bool) -> None:
     events, made = _memories(context, saved, live)
     kept = [event for event in events if _survives(event, noted, live)]
     eraser = Eraser(e.fact.quote or e.fact.value for e in events if e.fact.id in noted)
+    unseen = _erased_at(db, saved.session, noted) if saved.compact and noted else set()
     with context.writing() as (db, head):
         if (head.length or head.facts) and not overwrite:
             raise SnapshotError(
@@ -52,7 +53,10 @@ def restore(context: SessionContext, saved: Snapshot, overwrite: bool) -> None:
         restore_decisions(db, head, made, noted)
         state, intact = head.state, min(erased, default=saved.length)
         tree = [one.summary(saved.compact) for one in saved.summaries if one.end <= intact]
-        summaries.add(db, head, [], [_less(summary, eraser) for summary in tree])
+        summaries.add(db, head, [], [_less(summary, eraser, unseen) for summary in tree])
+        for task, ledger in saved.ledgers.items():
+            items = tuple(i for i in ledger.items if not holds(i, {*erased, *unseen}, eraser))
+            ledgers.write(db, head, task, replace(ledger, items=items), given=True)
         frames = {task: one.frame() for task, one in saved.frames.items() if one.folded <= intact}
         _state(head, saved, frames)
         state.recorded = max([state.recorded, *(event.recorded for event in kept)])
@@ -60,8 +64,19 @@ def restore(context: SessionContext, saved: Snapshot, overwrite: bool) -> None:
     rederiving.for_session(context)
 
 
-def _less(summary: Summary, eraser: Eraser) -> Summary:
-    return without(summary, eraser) if eraser.finds(summary.text) else summary
+def _erased_at(db: Connection, name: str, noted: Collection[str]) -> set[int]:
+    """A compact snapshot lacks its old messages. The session that it was taken of may have them."""
+    head = session_rows.read(db, name)
+    outline = log.outline(db, head.id, 0, head.length) if head else ()
+    return {position for position, digest, _ in outline if digest in noted}
+
+
+def _less(summary: Summary, eraser: Eraser, erased: Collection[int]) -> Summary:
+    if any(summary.start <= position < summary.end for position in erased):
+        placed = (zip(summary.fields[n], some, strict=False) for n, some in summary.places.items())
+        safe = {line for pairs in placed for line, place in pairs if place.position not in erased}
+        summary = without(summary, lambda line: line not in safe)
+    return without(summary, eraser.finds) if eraser.finds(summary.text) else summary
 
 
 def _line(context: SessionContext, saved: Snapshot, message: SavedMessage) -> log.Line:

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_va
 from ctxmode import limits
 from ctxmode.errors import InputError, SnapshotError
 from ctxmode.files import replacing
+from ctxmode.ledger import Ledger
 from ctxmode.messages import check_name, checked, moment
 from ctxmode.records import FactKind, FactOrigin, Frame, Reach, Summary, SummaryOrigin
 from ctxmode.store.decisions import TARGET, Action, Decision, body_of
@@ -200,6 +201,7 @@ class Snapshot(BaseModel):
     facts: list[SavedFact]
     summaries: list[SavedSummary]
     decisions: list[SavedDecision] = []
+    ledgers: dict[Name, Ledger] = {}
     facts_version: Number = 1
     vetted: bool = False
 

@@ -13,10 +13,11 @@ from ctxmode.history.snapshot_format import FORMAT, VERSION, plain, saved_decisi
 from ctxmode.messages import checked, digest, now
 from ctxmode.policy import settings_of
 from ctxmode.records import Entry, Fact, Summary
-from ctxmode.runtime import compacting, rederiving, writing
+from ctxmode.runtime import compacting, ledgers, rederiving, writing
 from ctxmode.runtime.context import ReadView, SessionContext
 from ctxmode.store import bounded_logs, decisions, facts, log, owners, summaries
 from ctxmode.store.decisions import Decision
+from ctxmode.store.ledgers import as_json
 from ctxmode.store.session_rows import FRAME, SessionRow
 from ctxmode.store.summaries import SUMMARY
 from ctxmode.summary import frontier
@@ -88,6 +89,7 @@ def _taken(
         frames = {}
     else:
         rows = [row for row in log.every_row(db, head) if row.branch or row.position < head.length]
+    runs = ledgers.for_snapshot(context, db, head, compact)
     parts = {
         "messages": list(map(_saved, rows)),
         "facts": list(map(saved_fact, events)),
@@ -110,6 +112,7 @@ def _taken(
         "sent": state.sent,
         "facts_version": head.facts_version,
         "vetted": state.vetted,
+        "ledgers": {task: as_json(ledger) for task, ledger in runs.items()},
         "counts": {name: len(part) for name, part in parts.items()},
         **parts,
     }

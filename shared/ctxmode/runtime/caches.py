@@ -16,7 +16,6 @@ from sqlalchemy import Connection
 
 from ctxmode.assembly.parts import PartBuilder
 from ctxmode.facts import FactBook
-from ctxmode.ledger import Ledger
 from ctxmode.recall import Index, IndexRow, encode, is_current
 from ctxmode.records import Entry, Summary
 from ctxmode.runtime.books import HeldBook
@@ -68,8 +67,6 @@ class SessionCache:
     recalled_tokens: int = 0
     builder_key: tuple[Any, ...] = ()
     builder: PartBuilder | None = None
-    ledger_key: Hashable = None
-    ledger: Ledger | None = None
     book: HeldBook | None = None
     own_facts_key: Hashable = None
     own_facts: FactBook | None = None

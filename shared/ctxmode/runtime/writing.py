@@ -25,7 +25,7 @@ from ctxmode.runtime.caches import cache_of
 from ctxmode.runtime.context import SessionContext
 from ctxmode.runtime.threads import given_up
 from ctxmode.steps import Failure
-from ctxmode.store import bounded_logs, facts, log, prompts, summaries, vectors
+from ctxmode.store import bounded_logs, facts, ledgers, log, prompts, summaries, vectors
 from ctxmode.store.facts import Event
 from ctxmode.store.owners import new_mark
 from ctxmode.store.session_rows import SessionRow
@@ -223,6 +223,7 @@ def rewind(db: Connection, head: SessionRow, position: int, *, keep: bool = True
     log.set_aside(db, head, position, keep)
     facts.retract(db, head, position)
     summaries.retract(db, head, position)
+    ledgers.retract(db, head, position)
     state = head.state
     state.frames = {
         task: replace(frame, turns=min(frame.turns, state.turns))
