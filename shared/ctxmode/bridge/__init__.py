@@ -19,7 +19,8 @@ from ctxmode.bridge.tools import MemoryTools, tool_description
 from ctxmode.bridge.tracing import trace_of
 from ctxmode.bridge.unseen import unseen_room
 from ctxmode.bridge.windows import ModelSpec, policy_for
-from ctxmode.history.syncing import ENDS_TURN, ListSource
+from ctxmode.history.rewriting import ENDS_TURN
+from ctxmode.history.syncing import ListSource
 from ctxmode.runtime.threads import callers_context, twin
 
 __all__ = [

@@ -14,7 +14,9 @@ from ctxmode.assembly.report import Prompt
 from ctxmode.bridge.unseen import Unseen, unseen_room
 from ctxmode.errors import StoreError
 from ctxmode.history import syncing
-from ctxmode.history.syncing import ListSource, Version
+from ctxmode.history.rewriting import Version
+from ctxmode.history.rewriting import awaits_reply as _awaits
+from ctxmode.history.syncing import ListSource
 from ctxmode.languages import detect
 from ctxmode.messages import Message, role_of, text_of
 from ctxmode.records import Fact
@@ -63,7 +65,7 @@ class Host:
     def awaits_reply(self) -> bool:
         """Whether the current task ends on a question, a tool call or a tool result."""
         last = self.last_said()
-        return last is not None and syncing.awaits_reply(last)
+        return last is not None and _awaits(last)
 
     def system_prompt(self) -> str:
         """The log's own. The layout "history" counts it, and leaves it to the caller to send."""

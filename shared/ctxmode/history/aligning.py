@@ -83,7 +83,7 @@ def aligned(given: list[str], log: Logged, base: int, whole: bool) -> Plan:
     best = planned(given, log, base, whole)
     if not given or (best.matched and not best.dropped and log.marks[base] == given[0]):
         return best
-    starts = list(compress(count(), map(eq, log.marks, repeat(given[0]))))
+    starts = list(_places(given[:1], log.marks))
     last_turn = [0, *(turn[0] for turn in log.recent())][-1]
     for start in sorted({*starts[-_STARTS_TRIED:], *starts[:1]} - {base}):
         plan = planned(given, log, start, whole)
@@ -244,16 +244,22 @@ def _merged(
     return Turn(logged[:common], turn[common:])
 
 
-def merged(given: list[str], logged: list[str]) -> Plan:
-    """For an import, which drops nothing. The log may hold an earlier or a later part of it."""
+def merged(given: list[str], logged: list[str], base: int, summarised: bool) -> Plan:
+    """For an import. The log may hold an earlier part of it, or a later one after a summary."""
     size = len(logged)
-    for start in compress(count(), map(eq, logged, repeat(given[0]))) if given else ():
+    for start in _places(given[:1], logged):
         common = shared(given, logged, start)
         if common == len(given) or (start + common == size and (common > 1 or not start)):
-            return Plan(size, [Turn(_NONE, range(common, len(given)))], 0)
-    for start in compress(count(), map(eq, given, repeat(logged[0]))) if logged else ():
-        common = shared(logged, given, start)
-        if common > 1 and (common == size or start + common == len(given)):
-            rest = range(start + common, len(given))
-            return Plan(0, [Turn(_NONE, range(start)), Turn(range(size), rest)], 0)
-    return Plan(size, [Turn(_NONE, range(len(given)))], 0)
+            return Plan(size, [Turn(_NONE, range(common, len(given)))], base)
+    later = range(summarised, size)
+    for start in _places(logged[summarised : summarised + 1], given):
+        common = shared(logged[summarised:], given, start)
+        if common > 1 and (common == len(later) or start + common == len(given)):
+            turns = [Turn(_NONE, range(start)), Turn(later, range(start + common, len(given)))]
+            return Plan(0, turns, start + max(base - summarised, 0), [range(1)] * summarised)
+    return Plan(size, [Turn(_NONE, range(len(given)))], base)
+
+
+def _places(mark: list[str], marks: list[str]) -> Iterator[int]:
+    """`mark` holds one mark or none."""
+    return compress(count(), map(eq, marks, repeat(mark[0]))) if mark else iter(())
