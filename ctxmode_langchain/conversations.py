@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Sequence
 from functools import partial
+from operator import attrgetter
 from typing import Any, cast
 
-from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
@@ -35,11 +36,21 @@ def logged(message: BaseMessage) -> Message:
     return stored
 
 
+def _is_plain(message: BaseMessage) -> bool:
+    if type(message) not in (HumanMessage, AIMessage) or type(message.content) is not str:
+        return False
+    calls = (vars(message).get(name) for name in ("tool_calls", "invalid_tool_calls"))
+    return not any(calls) and not any(message.additional_kwargs.values())
+
+
+_DIALECT = Dialect(logged, DIALECT.key, attrgetter("content"), _is_plain)
+
+
 class Conversations:
     def __init__(self, session_id: Named, options: RunOptions, trace_text: bool) -> None:
         plain = core_options(options)
         user = plain.pop("user", None)
-        self.pool = SessionPool(Dialect(logged, DIALECT.key), **plain)
+        self.pool = SessionPool(_DIALECT, **plain)
         self.callers = Callers(session_id, user, self.pool.store)
         self._threads = Threads(self.pool, mirrors=plain.get("store") is None)
         self._summariser = spec_of(options.get("llm"))

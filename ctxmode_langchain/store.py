@@ -74,9 +74,7 @@ class CtxModeStore(BaseStore):
         return tuple(user if part == _USER else part for part in self._pattern)
 
     def _namespaces(self, op: Any) -> Result:
-        found = [
-            self._of(user) for user in {info.user for info in self.store.sessions() if info.user}
-        ]
+        found = [self._of(user) for user in self.store.users()]
         if self._others:
             found += self._others.batch([op._replace(offset=0, limit=op.offset + op.limit)])[0]  # type: ignore[arg-type]
         index = InMemoryStore()

@@ -63,12 +63,18 @@ def test_without_a_store_one_thread_may_trim_unrelated_lists():
     assert trimmer.invoke([("user", "Grade this.")], thread()) == [HumanMessage("Grade this.")]
 
 
+@pytest.mark.parametrize("blocks", [False, True])
+@pytest.mark.parametrize("turns", [40, 110])
 @pytest.mark.parametrize("session_id", [None, "chat"])
-def test_a_message_edited_in_place_is_noticed(session_id):
+def test_a_message_edited_in_place_is_noticed(session_id, turns, blocks):
     trimmer = CtxModeTrimmer(session_id, policy=SMALL)
-    given = [*chatter(1), HumanMessage(RULE), AIMessage("Fine."), *chatter(40), HumanMessage("So?")]
+    rule = HumanMessage([{"type": "text", "text": RULE}] if blocks else RULE)
+    given = [*chatter(1), rule, AIMessage("Fine."), *chatter(turns), HumanMessage("So?")]
     assert RULE in text(trimmer(given))
-    given[2].content = "Hello."
+    if blocks:
+        rule.content[0]["text"] = "Hello."
+    else:
+        rule.content = "Hello."
     assert RULE not in text(trimmer(given))
 
 
