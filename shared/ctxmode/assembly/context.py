@@ -1,31 +1,35 @@
 """Sharing out the room around the current turn.
 
-Served in this order: rules, fresh facts, references and examples, the last few turns, then the rest
-of the history, the summaries, and recall from what is still free. Only a clear question about the
-past moves recall ahead of the history and the summaries, because that costs the provider's cache.
+Served in this order: rules, fresh facts, what the question points back to, references and examples,
+the last few turns, then the rest of the history, the summaries, and recall from what is still free.
+Only a question about the past moves recall ahead of the history and the summaries, because that
+costs the provider's cache.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
 from ctxmode.assembly import excerpts
 from ctxmode.assembly.anchors import Anchors, FactSelector, notes_on, statement
-from ctxmode.assembly.excerpts import NO_EXCERPTS, Excerpts
+from ctxmode.assembly.decisions import Decisions, Recalling, WeighedPassage
+from ctxmode.assembly.excerpts import NO_EXCERPTS, Excerpts, Shown
 from ctxmode.assembly.material import Conversation, Request
 from ctxmode.assembly.parts import Part
+from ctxmode.assembly.quotations import quotations_section
 from ctxmode.assembly.references import examples_section, references_section
+from ctxmode.assembly.rendering import counted
 from ctxmode.assembly.report import Note, note_on_range
 from ctxmode.assembly.rounds import squeezed_turn
-from ctxmode.assembly.sections import Section
+from ctxmode.assembly.sections import Section, today_section
 from ctxmode.assembly.summaries import Digest, digest_of, without
 from ctxmode.assembly.turns import Turn
 from ctxmode.messages import text_of
-from ctxmode.records import Hit, Summary
+from ctxmode.recall import Claim, Ranking
+from ctxmode.records import Summary
 
-_CLEAR_DEMAND = 0.3
-_MOST_RECALL = 16_000
 _LOOP_SLACK = 0.2
+_NO_DAY = Section("today")
 
 
 @dataclass(frozen=True)
@@ -33,10 +37,12 @@ class Context:
     rules: Anchors
     digest: Digest
     history: Sequence[Turn]
+    today: Section
     facts: Anchors
     excerpts: Excerpts
     extras: Sequence[Section]
     notes: Sequence[Note]
+    decisions: Decisions
 
     @property
     def head(self) -> list[Section]:
@@ -44,7 +50,7 @@ class Context:
 
     @property
     def tail(self) -> list[Section]:
-        return [self.excerpts.section, *self.extras, self.facts.section]
+        return [self.today, self.excerpts.section, *self.extras, self.facts.section]
 
     @property
     def tokens(self) -> int:
@@ -55,12 +61,9 @@ def _size(turns: Sequence[Turn]) -> int:
     return sum(turn.tokens for turn in turns)
 
 
-def _whole(parts: Sequence[Part]) -> set[int]:
-    return {entry.position for part in parts if not part.notes for entry in part.entries}
-
-
 def _visible(history: Sequence[Turn], question: Part) -> set[int]:
-    return _whole([question, *(part for turn in history for part in turn.parts)])
+    parts = [question, *(part for turn in history for part in turn.parts)]
+    return {entry.position for part in parts if not part.notes for entry in part.entries}
 
 
 def summaries_for(summaries: Sequence[Summary], selector: FactSelector, most: int) -> Digest:
@@ -99,34 +102,65 @@ class Planner:
         self._question = question
         self._asked = text_of(question.message)
 
-    def plan(self, space: int) -> Context:
-        selector, history = self._selector, self._conversation.history
+    def plan(self, space: int, *, slack: bool = True) -> Context:
+        """With `slack`, recall leaves room for a tool loop that may follow."""
+        selector, conversation, builder = self._selector, self._conversation, self._builder
+        history, alone = conversation.history, _visible((), self._question)
         rules = selector.head(space)
-        free = space - rules.section.tokens
         candidates = selector.for_question(self._asked, rules)
+        free = space - rules.section.tokens
+        dated = rules.facts or candidates or conversation.summaries or conversation.quotations
+        today = (
+            today_section(selector.occasion.now, builder)
+            if dated or conversation.recall
+            else _NO_DAY
+        )
+        today = today if today.tokens <= free else _NO_DAY
+        free -= today.tokens
         # As much as the facts would take if none of the history that states them were sent.
-        for_facts = selector.fresh(candidates, _whole([self._question]), free).section.tokens
+        facts = selector.fresh(candidates, alone, free)
+        for_facts, visible = facts.section.tokens, _visible(history, self._question)
+        brought = quotations_section(conversation.quotations, visible, builder, free - for_facts)
+        free -= brought.section.tokens
         extras, notes = self._extras(free - for_facts)
         free -= sum(section.tokens for section in extras)
 
-        facts = selector.fresh(candidates, _visible(history, self._question), for_facts)
-        digest = summaries_for(self._conversation.summaries, selector, self._room)
-        spare = free - facts.section.tokens - digest.section.tokens - _size(history)
-        recalled, displaces = self._recall(free - for_facts, spare)
+        usual = selector.fresh(candidates, visible, for_facts)
+        digest = summaries_for(conversation.summaries, selector, self._room)
+        spare = free - usual.section.tokens - digest.section.tokens - _size(history)
+        for_loop = int(_LOOP_SLACK * self._room) if slack and self._request.tools else 0
+        ranking = self._ranked(free - for_loop, spare)
+        if ranking.claim > Claim.SPARE_ROOM:
+            # The excerpts hold the same mentions, and what was said around them.
+            candidates = [fact for fact in candidates if fact.kind != "entity"]
+            facts = selector.fresh(candidates, alone, for_facts)
+            for_facts = facts.section.tokens
+        stated = rules.statements | facts.statements
+        recalled, room = self._recalled(
+            ranking, free - for_facts - for_loop, spare - for_loop, brought.positions, stated
+        )
+        displaces = recalled.section.tokens > max(spare, 0)
         if spare < 0 or displaces:
-            left = free - for_facts - recalled.section.tokens
-            history = self._history(left)
-            facts = selector.fresh(candidates, _visible(history, self._question), for_facts)
-            recalled = self._unrepeated(recalled, history, facts)
-            left = free - facts.section.tokens - recalled.section.tokens - _size(history)
-            digest = summaries_for(self._conversation.summaries, selector, left)
+            history = self._history(free - for_facts - recalled.section.tokens)
+            visible = _visible(history, self._question)
             notes += self._dropped(history, displaces)
-        else:
-            recalled = self._unrepeated(recalled, history, facts)
+        facts = selector.fresh(candidates, visible, for_facts)
+        stated = rules.statements | facts.statements
+        if spare < 0 or displaces:
+            recalled = recalled.less(self._shown(history, (), stated), builder)
+            left = free - facts.section.tokens - recalled.section.tokens - _size(history)
+            digest = summaries_for(conversation.summaries, selector, left)
+        if recalled.hits:
+            stated |= {item for one in digest.summaries for item in one.text.splitlines()}
+            recalled = recalled.less(self._shown(history, (), stated), builder)
 
-        notes += notes_on(rules.left_out_with(facts), self._builder)
-        notes += [*digest.notes, *recalled.notes]
-        return Context(rules, digest, history, facts, recalled, extras, notes)
+        if not any(part.section.text for part in (rules, digest, facts, recalled, brought)):
+            today = _NO_DAY
+        notes += notes_on(rules.left_out_with(facts), builder)
+        notes += [*digest.notes, *brought.notes, *_passed_over(recalled)]
+        decisions = self._decisions(ranking, recalled, room)
+        extras = [brought.section, *extras]
+        return Context(rules, digest, history, today, facts, recalled, extras, notes, decisions)
 
     def _extras(self, free: int) -> tuple[list[Section], list[Note]]:
         request, builder = self._request, self._builder
@@ -173,59 +207,79 @@ class Planner:
             reason = "the current turn needs the room"
         return [note_on_range(gone[0].start, gone[-1].end, "left out", reason, "window")]
 
-    def _recall(self, free: int, spare: int) -> tuple[Excerpts, bool]:
-        """The excerpts, and whether they take more than is spare."""
-        recall, history = self._conversation.recall, self._conversation.history
-        if recall is None or free <= 0:
-            return NO_EXCERPTS, False
-        # A loop that may follow is left room, so that it need not disturb the excerpts.
-        slack = int(_LOOP_SLACK * self._room) if self._request.tools else 0
-        last_turns = self._last_turns()
-        for_last = _size(last_turns) or (self._room // 10 if history else 0)
-        free = min(free - for_last - slack, _MOST_RECALL)
-        usual = min(int(self._policy.recall_share * self._room), _MOST_RECALL)
-        found = recall(self._whole_from(history if spare >= 0 else last_turns), usual)
-        wanted = int(found.demand * free)
-        if found.demand <= _CLEAR_DEMAND:
-            wanted = min(wanted, usual, spare - slack)
-        if wanted <= 0:
-            return NO_EXCERPTS, False
-        shown = history if wanted <= spare else last_turns
-        if wanted > usual or wanted > spare:
-            found = recall(self._whole_from(shown), wanted)
-        packed = self._packed(found.hits(), shown, wanted)
-        return packed, packed.section.tokens > max(spare, 0)
+    def _ranked(self, free: int, spare: int) -> Ranking:
+        if (recall := self._conversation.recall) is None:
+            return Ranking()
+        kept_from = self._whole_from(self._last_turns())
+        visible_from = self._whole_from(self._conversation.history) if spare >= 0 else kept_from
+        return recall.rank(visible_from, kept_from, free)
+
+    def _recalled(
+        self,
+        ranking: Ranking,
+        free: int,
+        spare: int,
+        brought: Collection[int],
+        stated: Collection[str],
+    ) -> tuple[Excerpts, int]:
+        """The excerpts, and the room that they had."""
+        recall, history, last = (
+            self._conversation.recall,
+            self._conversation.history,
+            self._last_turns(),
+        )
+        squeezed = self._room // 10 if history else 0
+        for_last = _size(last) or squeezed
+        if ranking.claim == Claim.LAST_TURNS:
+            for_last = min(for_last, squeezed)
+        room = min(ranking.tokens, free - for_last)
+        if ranking.claim == Claim.SPARE_ROOM:
+            room = min(room, spare, int(self._policy.recall_share * self._room))
+        if recall is None or room <= 0:
+            return NO_EXCERPTS, 0
+        found = recall.excerpts(ranking)
+        packed = excerpts.pack(
+            found,
+            self._shown(history if room <= spare else last, brought, stated),
+            self._builder,
+            room,
+        )
+        return packed, room
 
     def _whole_from(self, turns: Sequence[Turn]) -> int:
         """The position from which these turns hold every message whole."""
-        whole = takewhile(lambda turn: not any(part.notes for part in turn.parts), turns[::-1])
+        whole = takewhile(lambda turn: turn.whole, turns[::-1])
         return min((turn.start for turn in whole), default=self._conversation.current.start)
 
-    def _packed(self, hits: Sequence[Hit], shown: Sequence[Turn], tokens: int) -> Excerpts:
-        parts = [self._question, *(part for turn in shown for part in turn.parts)]
-        visible, session = _whole(parts), self._selector.occasion.session
-        held = {text_of(part.message) for part in parts}
-        cut = "\n".join(text_of(part.message) for part in parts if part.notes)
-        rules = self._selector.head(self._room)
-        new = [
-            hit
-            for hit in hits
-            if not (hit.session == session and hit.position in visible)
-            and not (len(hit.text) > 20 and (hit.text in held or hit.text in cut))
-            and not rules.say(hit)
-        ]
-        return excerpts.pack(new, session, self._builder, tokens)
+    def _shown(
+        self, turns: Sequence[Turn], brought: Collection[int], stated: Collection[str]
+    ) -> Shown:
+        parts = [self._question, *(part for turn in turns for part in turn.parts)]
+        return Shown(
+            session=self._selector.occasion.session,
+            positions=_visible(turns, self._question).union(brought),
+            texts={text_of(part.message) for part in parts},
+            cut="\n".join(text_of(part.message) for part in parts if part.notes),
+            statements=stated,
+        )
 
-    def _unrepeated(self, recalled: Excerpts, history: Sequence[Turn], facts: Anchors) -> Excerpts:
-        """Less what the history and the facts hold, now that it is known which are sent."""
-        if not recalled.hits:
-            return recalled
-        session, visible = self._selector.occasion.session, _visible(history, self._question)
-        hits = [
-            hit
-            for hit in recalled.hits
-            if not (hit.session == session and hit.position in visible) and not facts.say(hit)
-        ]
-        if len(hits) == len(recalled.hits):
-            return recalled
-        return Excerpts(excerpts.printed(hits, session, self._builder), hits, recalled.notes)
+    def _decisions(self, ranking: Ranking, recalled: Excerpts, room: int) -> Decisions:
+        outcome: Recalling = "searched" if room else "no room" if ranking.tokens else "not needed"
+        refused = (
+            WeighedPassage(name, at, "too weak", score) for name, at, score in ranking.refused
+        )
+        by_share = ranking.claim == Claim.SPARE_ROOM and room == int(
+            self._policy.recall_share * self._room
+        )
+        return Decisions(
+            passages=[*recalled.weighed, *refused],
+            recall=outcome if self._policy.recalls else "off",
+            recall_setting="recall_share" if by_share else "window",
+        )
+
+
+def _passed_over(recalled: Excerpts) -> list[Note]:
+    count = sum(passage.fate == "no room" for passage in recalled.unsent)
+    reason = "they rank below those that fill the room for recall"
+    subject = counted(count, "recalled passage")
+    return [Note("left out", subject, reason, setting="recall_share")] if count else []

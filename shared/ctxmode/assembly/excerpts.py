@@ -1,78 +1,158 @@
-"""The section of recalled excerpts: chosen best first, printed in the order they were said."""
+"""Choosing the recalled passages that fit: best first, and each sentence once in the prompt."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 
+from ctxmode.assembly.decisions import Fate, WeighedPassage
+from ctxmode.assembly.excerpt_lines import GAP, header, line, printed
 from ctxmode.assembly.parts import PartBuilder
-from ctxmode.assembly.report import Note
-from ctxmode.assembly.sections import Section, label_cost, line_cost, quoted, section
+from ctxmode.assembly.sections import Section, label_cost, line_cost
+from ctxmode.recall import Excerpt, without_sentences
 from ctxmode.records import Hit
+
+_LONG_REPLY = 40
+_SMALLEST_LINE = 6
+
+
+@dataclass(frozen=True)
+class Shown:
+    """What the rest of the prompt holds."""
+
+    session: str
+    positions: Collection[int]
+    texts: Collection[str]
+    """Of its messages."""
+    cut: str
+    """The text of those that are not whole."""
+    statements: Collection[str]
+    """The sentences in its rules, facts and summaries."""
+
+    def rest_of(self, hit: Hit) -> list[Hit]:
+        if hit.session == self.session and hit.position in self.positions:
+            return []
+        if len(hit.text) > 20 and (hit.text in self.texts or hit.text in self.cut):
+            return []
+        return without_sentences(hit, self.statements)
 
 
 @dataclass(frozen=True)
 class Excerpts:
     section: Section
     hits: Sequence[Hit] = ()
-    notes: Sequence[Note] = ()
+    unsent: Sequence[WeighedPassage] = ()
+
+    @property
+    def weighed(self) -> list[WeighedPassage]:
+        return [*(WeighedPassage.of(hit, "sent") for hit in self.hits), *self.unsent]
+
+    def less(self, shown: Shown, builder: PartBuilder) -> "Excerpts":
+        """Without what the prompt has come to hold since they were chosen."""
+        if not self.hits:
+            return self
+        rests = [shown.rest_of(hit) for hit in self.hits]
+        hits = [part for rest in rests for part in rest]
+        if hits == self.hits:
+            return self
+        gone = [
+            _unsent(hit, "repeated") for hit, rest in zip(self.hits, rests, strict=True) if not rest
+        ]
+        shorter = printed(hits, shown.session, builder)
+        if shorter.tokens > self.section.tokens:
+            return self
+        return Excerpts(shorter, hits, [*gone, *self.unsent])
 
 
 NO_EXCERPTS = Excerpts(Section("excerpts"))
 
 
-def pack(hits: Sequence[Hit], session: str, builder: PartBuilder, tokens: int) -> Excerpts:
-    used = label_cost("excerpts", builder)
-    chosen: list[Hit] = []
-    headers: set[str] = set()
+def _unsent(hit: Hit, fate: Fate) -> WeighedPassage:
+    return WeighedPassage(hit.session, hit.position, fate, hit.score, hit.offset)
+
+
+class _Page:
+    """The passages chosen so far, by message, and what they cost."""
+
+    def __init__(self, session: str, builder: PartBuilder) -> None:
+        self.messages: dict[tuple[str, int], list[Hit]] = {}
+        self.tokens = label_cost("excerpts", builder)
+        self._session, self._builder = session, builder
+        self._costs: dict[tuple[str, int], int] = {}
+        self._days: set[tuple[str, str]] = set()
+        self._gap = line_cost(GAP, builder)
+
+    def holds(self, hit: Hit) -> bool:
+        return any(
+            _within(hit, held) for held in self.messages.get((hit.session, hit.position), ())
+        )
+
+    def add(self, parts: Sequence[Hit], most: int) -> bool:
+        """Take stretches of one message if they fit. They replace the shorter ones inside them."""
+        name, position = key = parts[0].session, parts[0].position
+        held = self.messages.get(key, [])
+        kept = [hit for hit in held if not any(_within(hit, part) for part in parts)]
+        passages = sorted(
+            [*kept, *(part for part in parts if not any(_within(part, hit) for hit in kept))],
+            key=lambda hit: hit.offset,
+        )
+        cost = line_cost(line(passages, self._builder), self._builder)
+        more, day = cost - self._costs.get(key, 0), parts[0].time[:10]
+        if (name, day) not in self._days:
+            more += line_cost(header(day, name != self._session, self._builder), self._builder)
+        elif not held:
+            beside = ((name, position - 1) in self.messages) + (
+                (name, position + 1) in self.messages
+            )
+            more += self._gap * (1 - beside)
+        if self.tokens + more > most:
+            return False
+        self.tokens += more
+        self.messages[key], self._costs[key] = passages, cost
+        self._days.add((name, day))
+        return True
+
+
+def _within(hit: Hit, other: Hit) -> bool:
+    ends = other.ends or hit.offset + len(hit.text) <= other.offset + len(other.text)
+    return other.offset <= hit.offset and ends
+
+
+def pack(found: Sequence[Excerpt], shown: Shown, builder: PartBuilder, tokens: int) -> Excerpts:
+    """First the one sentence that matters from each place, where the question needs that."""
+    page, unsent = _Page(shown.session, builder), []
     said: set[tuple[str, str]] = set()
-    passed_over = 0
-    for hit in hits:
-        header = _header(hit, session, builder)
+    for excerpt in found:
+        if excerpt.sentence and (parts := shown.rest_of(excerpt.sentence)):
+            page.add(parts, tokens)
+    for excerpt in found:
+        hit = excerpt.hit
+        if page.holds(hit):
+            continue
         # A short reply means something else each time it is given; a long text does not.
-        repeat = (hit.text, "" if len(hit.text) > 40 else f"{hit.time} {hit.position}")
-        if repeat in said:
-            continue
-        cost = line_cost(line([hit], builder), builder)
-        cost += 0 if header in headers else line_cost(header, builder)
-        if used + cost > tokens:
-            passed_over += 1
-            continue
-        used += cost
-        chosen.append(hit)
-        headers.add(header)
-        said.add(repeat)
-    reason = "they rank below those that fill the room for recall"
-    left = Note("left out", f"{passed_over} recalled passages", reason, setting="recall_share")
-    return Excerpts(printed(chosen, session, builder), chosen, [left] if passed_over else [])
+        repeat = (hit.text, "" if len(hit.text) > _LONG_REPLY else f"{hit.time} {hit.position}")
+        if repeat in said or not (parts := shown.rest_of(hit)):
+            unsent.append(_unsent(hit, "repeated"))
+        elif tokens - page.tokens >= _SMALLEST_LINE and page.add(
+            [*filter(None, [excerpt.heading]), *parts], tokens
+        ):
+            said.add(repeat)
+        else:
+            unsent.append(_unsent(hit, "no room"))
+    return _fitted(list(page.messages.values()), unsent, shown.session, builder, tokens)
 
 
-def printed(hits: Sequence[Hit], session: str, builder: PartBuilder) -> Section:
-    def order(hit: Hit) -> tuple[str, bool, str, int, int]:
-        return hit.time[:10], hit.session == session, hit.session, hit.position, hit.offset
-
-    lines = []
-    for header, sitting in groupby(sorted(hits, key=order), lambda h: _header(h, session, builder)):
-        lines.append(header)
-        for _, passages in groupby(sitting, lambda hit: (hit.session, hit.position)):
-            lines.append(line(list(passages), builder))
-    return section("excerpts", lines, builder)
-
-
-def _header(hit: Hit, session: str, builder: PartBuilder) -> str:
-    elsewhere = "" if hit.session == session else f", {builder.words('fillers', 'elsewhere')}"
-    return f"{hit.time[:10]}{elsewhere}:"
-
-
-def line(passages: Sequence[Hit], builder: PartBuilder) -> str:
-    first = passages[0]
-    speaker = builder.words("speakers", first.role)
-    if first.name and first.role != "tool":
-        speaker = first.name[:64]
-    if any(hit.outdated for hit in passages):
-        speaker += f" {builder.words('fillers', 'outdated')}"
-    text, end = "", first.offset
-    for hit in passages:
-        gap = " … " if hit.offset > end + 4 else " "
-        text += gap + hit.text[max(0, end - hit.offset) :]
-        end = max(end, hit.offset + len(hit.text))
-    return "- " + quoted(f"{speaker}:{text}")
+def _fitted(
+    messages: list[list[Hit]],
+    unsent: list[WeighedPassage],
+    session: str,
+    builder: PartBuilder,
+    tokens: int,
+) -> Excerpts:
+    """A heading for a second sitting on one day is known only once the lines are in order."""
+    while True:
+        hits = [hit for passages in messages for hit in passages]
+        made = printed(hits, session, builder)
+        if (over := made.tokens - tokens) <= 0:
+            return Excerpts(made, hits, unsent)
+        while over > 0 and messages:
+            over -= line_cost(line(last := messages.pop(), builder), builder)
+            unsent.append(_unsent(last[0], "no room"))

@@ -11,7 +11,7 @@ from functools import cache
 
 from ctxmode.assembly.parts import PartBuilder
 from ctxmode.languages import LANGUAGES, load
-from ctxmode.messages import sendable
+from ctxmode.messages import moment, sendable
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,13 @@ def section(name: str, lines: Sequence[str], builder: PartBuilder) -> Section:
         return Section(name)
     tokens = label_cost(name, builder) + sum(line_cost(line, builder) for line in lines)
     return Section(name, "\n".join([label(name, builder), *lines]), tokens)
+
+
+def today_section(time: str, builder: PartBuilder) -> Section:
+    """Without it, a model cannot tell how old a dated line is."""
+    day = moment(time).date()
+    weekday = builder.words("fillers", "weekdays").split()[day.weekday()]
+    return section("today", [f"- {day}, {weekday}"], builder)
 
 
 def joined(sections: Iterable[Section]) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ctxmode.assembly import excerpts
+from ctxmode.assembly import excerpt_lines
 from ctxmode.assembly.parts import PartBuilder
 from ctxmode.assembly.sections import quoted, section
 from ctxmode.errors import InputError
@@ -36,7 +36,7 @@ class MemoryTools:
             words = builder.words(
                 "tools", "here" if hit.session == self.session.id else "elsewhere"
             )
-            line = f"{quoted(words.format(**place))}\n{excerpts.line([hit], builder)}"
+            line = f"{quoted(words.format(**place))}\n{excerpt_lines.line([hit], builder)}"
             room -= builder.counter.text(line)
             if room >= 0 or not lines:
                 lines.append(line)

@@ -8,7 +8,7 @@ import numpy as np
 from ctxmode.recall.arrays import Array
 from ctxmode.recall.index import DAY, LENGTH, NAME, WORD
 from ctxmode.recall.keywords import MOST_REPEATS
-from ctxmode.recall.matching import NO_SCORES, Scores, match
+from ctxmode.recall.matching import NO_SCORES, Scores, Sought, match
 from ctxmode.recall.slices import ROW, SHIFT, IndexSlice
 
 Days = Sequence[tuple[int, int]]
@@ -71,7 +71,7 @@ def linked(slices: Sequence[IndexSlice], matched: Scores, asked: Mapping[int, fl
                 weights[key] += score / length**0.5
     if not weights:
         return NO_SCORES
-    found = match(slices, weights, _LINK_POSTINGS, _LINK_WORDS).scores
+    found = match(slices, Sought.of(weights), _LINK_POSTINGS, _LINK_WORDS).scores
     others = (found.owners[:, None] != sources).all(axis=1)
     scores = found.passage_scores[others]
     if not len(scores):

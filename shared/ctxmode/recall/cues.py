@@ -1,15 +1,15 @@
 """The turns of phrase that recall listens for, from the language files."""
 
 import re
+from collections.abc import Collection
 from functools import cache
 
 from ctxmode.languages import LANGUAGES, load
+from ctxmode.recall.keywords import code, has_digit
+from ctxmode.text.terms import terms
 
-TIME, FIGURE, NAMING = 1, 2, 4
-"""A passage's traits, as bits."""
-
-_WORD = re.compile(r"[a-z]+")
-_DIGIT = re.compile(r"\d")
+TIME, FIGURE, NAMING, PERSONAL = 1, 2, 4, 8
+"""A passage's traits, as bits. PERSONAL: a user speaks of themself."""
 
 
 @cache
@@ -37,12 +37,14 @@ def unspaced_words(name: str) -> re.Pattern[str]:
     return re.compile("|".join(load("zh", "recall")["words"][name].split()))
 
 
-def traits(passage: str) -> int:
-    timed = not spaced_words("time").isdisjoint(_WORD.findall(passage.lower())) or (
-        not passage.isascii() and unspaced_words("time").search(passage) is not None
-    )
-    return (
-        TIME * timed
-        | FIGURE * (_DIGIT.search(passage) is not None)
-        | NAMING * has_cue("naming", passage)
-    )
+@cache
+def _codes(name: str) -> frozenset[int]:
+    words = " ".join(load(one, "recall")["words"][name] for one in LANGUAGES)
+    return frozenset(map(code, terms(words)))
+
+
+def traits(passage: str, codes: Collection[int]) -> int:
+    """`codes` are those of its keywords."""
+    figure = has_digit(passage) or not _codes("number").isdisjoint(codes)
+    timed = not _codes("time").isdisjoint(codes)
+    return TIME * timed | FIGURE * figure | NAMING * has_cue("naming", passage)

@@ -1,52 +1,187 @@
-"""How much of a prompt's free room the past deserves on this turn."""
+"""Which messages bear on a question at all, and how many tokens they deserve.
 
+The answer depends on the question and the log, never on the window. Scores are in the units of
+`Weighed.own`. The limits were set on LongMemEval users asked their own and unrelated questions,
+and on replays of LoCoMo and CrossWOZ.
+"""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from ctxmode.recall.arrays import Array
 from ctxmode.recall.candidate_sources import on_days
-from ctxmode.recall.index import DAY
+from ctxmode.recall.cues import PERSONAL
+from ctxmode.recall.index import ASSISTANT, DAY, KIND, ROLE, SIZE, USER
+from ctxmode.recall.query import Query
 from ctxmode.recall.question import Stance
-from ctxmode.recall.slices import latest, not_in_prompt
-from ctxmode.recall.weighing import Evidence, Weighed
+from ctxmode.recall.slices import elsewhere, latest, not_in_prompt
+from ctxmode.recall.weighing import Evidence, Weighed, best_of_sitting
 
-PASSING, BACKGROUND, CLEAR = 0.15, 0.3, 1.0
-"""Only the last displaces history, and with it the provider's cache."""
-
-_CHAT_THRESHOLD = 3
-"""Chat was not asking for anything, so it needs about this many times the policy's threshold."""
-_CHANCE_CONTRAST = 0.15
-"""About how far the closest of many unrelated vectors stands out."""
-_NAMED = 0.5
-"""The relevance of what a named speaker said, or of what was said on a named day."""
-_VAGUE = 0.2
-"""What is left of it when only words such as "next" or "good" match."""
-_ANSWERED = 0.25
-"""With this share of a question's keywords in one old exchange, it is about that exchange."""
+MOST_TOKENS = 6000
+_FEWEST_TOKENS = 150
+_ASKED_TOKENS = 20_000
+"""For a question whose best match scores 1. The room falls with the cube of that score."""
+_GATHERING = 4
+_BACKGROUND_TOKENS = 1500
+_REQUEST_SHARE, _CHAT_SHARE = 0.04, 0.005
+"""Of the tokens that the prompt leaves out. Excerpts are never cached, and a cached token costs a
+tenth, so unasked recall has to stay well below a tenth to be cheaper than sending everything."""
+_CHAT_TOKENS = 80, 300
+_CHANCE_CONTRAST, _CLEAR_CONTRAST = 0.15, 0.6
+"""How far the closest of many unrelated vectors stands out, and one on the same subject."""
+_ANSWERED, _MOSTLY, _NEARLY_ALL = 0.25, 0.65, 0.85
+"""Shares of the question's keywords."""
+_FAINT, _PLAIN, _TELLING, _SURE = 0.3, 0.6, 0.75, 1.1
+"""About what one common word scores, one that is less so, one rare word, and two."""
+_SHORT_TOKENS = 150
+_KEYWORDS = 8
 _AT_HAND = 4
 _LEAD = 1.25
 
 
-def demand_of(evidence: Evidence, weighed: Weighed, threshold: float) -> float:
-    """0 if nothing outside the prompt is as relevant as `threshold`."""
-    question, stance = evidence.question, evidence.question.stance
-    hidden = not_in_prompt(evidence.slices, weighed.messages)
+class Claim(IntEnum):
+    """What excerpts may take the place of."""
+
+    SPARE_ROOM = 0
+    HISTORY = 1
+    """The question is about them. This costs the provider's cache."""
+    LAST_TURNS = 2
+    """It has also left the subject of the latest turns, of which a little is then enough."""
+
+
+class Demand(NamedTuple):
+    admitted: Array
+    """Which of the weighed messages may be shown."""
+    tokens: int = 0
+    claim: Claim = Claim.SPARE_ROOM
+
+
+def demand_of(evidence: Evidence, weighed: Weighed, query: Query, threshold: float) -> Demand:
+    """No tokens if nothing outside the prompt holds `threshold` of the question's keywords."""
+    question, past = evidence.question, _Past(evidence, weighed)
+    hidden = past.hidden
+    everything = np.ones(len(hidden), bool)
     if not hidden.any():
-        return 0.0
-    chance = _CHANCE_CONTRAST / 3 if stance == Stance.PAST else _CHANCE_CONTRAST
-    relevance = max(float(weighed.covered[hidden].max()), evidence.contrast - chance)
-    on_the_day = question.days and on_days(question.days, weighed.rows[hidden, DAY]).any()
-    if question.vague and not on_the_day:
-        relevance *= _VAGUE
-    if question.speakers or on_the_day:
-        relevance = max(relevance, _NAMED)
-    if stance == Stance.CHAT:
-        threshold = 1 - (1 - threshold) ** _CHAT_THRESHOLD
-    if relevance < threshold:
-        return 0.0
-    if stance == Stance.PAST:
-        return CLEAR
-    if stance == Stance.CHAT:
-        return PASSING
-    # On the subject of the recent turns, older ones can only add a little.
-    in_sight = weighed.covered * ~hidden
-    at_hand = in_sight[latest(evidence.slices, weighed.messages, _AT_HAND)].max(initial=0)
-    if stance == Stance.QUESTION and relevance >= max(_ANSWERED, at_hand * _LEAD):
-        return CLEAR
-    return BACKGROUND if relevance >= in_sight.max() * _LEAD else PASSING
+        return Demand(~everything)
+    about_past = question.stance == Stance.PAST
+    if about_past and (question.speakers or (past.on_the_day & hidden).any()):
+        return Demand(everything, MOST_TOKENS, max(past.claim, Claim.HISTORY))
+    chance = _CHANCE_CONTRAST / 3 if about_past else _CHANCE_CONTRAST
+    covered = max(weighed.shared[hidden].max() / past.asked, past.alike[hidden].max() - chance)
+    if question.vague or covered < threshold:
+        return Demand(~everything)
+    if about_past and (question.of_talk or question.role == ASSISTANT):
+        return Demand(everything, past.deserved(hidden), max(past.claim, Claim.HISTORY))
+    others = elsewhere(evidence.slices, query, weighed.messages)
+    here, there = past.from_here(~others), past.from_elsewhere(others)
+    admitted = here.admitted & (here.tokens > 0) | there.admitted
+    claim = min(max(past.claim, Claim(question.gathers)), max(here.claim, there.claim))
+    return Demand(admitted, max(here.tokens, there.tokens), claim)
+
+
+class _Past:
+    """The weighed messages, as masks and scores over them."""
+
+    def __init__(self, evidence: Evidence, weighed: Weighed) -> None:
+        self.evidence, self.weighed, self.question = evidence, weighed, evidence.question
+        messages, rows = weighed.messages, weighed.rows
+        self.asked = max(evidence.matches.asked, 1e-9)
+        self.hidden = not_in_prompt(evidence.slices, messages)
+        self.alike = evidence.contrast * evidence.close.of_messages(messages)
+        self.on_the_day = on_days(self.question.days, rows[:, DAY]) > 0
+        self.personal = rows[:, KIND] & PERSONAL > 0
+        # A long message with no word of its writer in it only hands over material.
+        self.told = self.personal | (rows[:, ROLE] == USER) & (rows[:, SIZE] <= _SHORT_TOKENS)
+        self.claim = self._claim()
+
+    def _claim(self) -> Claim:
+        """On the subject of the latest turns, older ones can only add a little."""
+        scores = np.maximum(self.weighed.own, (self.alike - _CHANCE_CONTRAST) * self.asked)
+        last = ~self.hidden & latest(self.evidence.slices, self.weighed.messages, _AT_HAND)
+        best, at_hand = scores[self.hidden].max(initial=0), scores[last].max(initial=0)
+        if best < at_hand * _LEAD:
+            return Claim.SPARE_ROOM
+        return Claim.LAST_TURNS if best >= max(_TELLING, 2 * at_hand) else Claim.HISTORY
+
+    def deserved(self, among: Array, *, generous: bool = True) -> int:
+        """A question of one common word matches a hundred passages, and needs one or none."""
+        weighed, question = self.weighed, self.question
+        own = weighed.own * (self.told if question.role == USER else 1)
+        best = min(max(own[among].max(), weighed.shared[among].max() / 2), self.asked)
+        if generous:
+            # What a conversation is about is common in it, and no less telling for that.
+            best *= max(sum(sorted(question.weights.values())[-_KEYWORDS:]) / self.asked, 1)
+        best = max(best, self.alike[among].max() - _CHANCE_CONTRAST)
+        tokens = _ASKED_TOKENS * best**3 * (_GATHERING if question.gathers else 1)
+        return int(min(max(tokens, _FEWEST_TOKENS), MOST_TOKENS))
+
+    def from_here(self, here: Array) -> Demand:
+        """Within a conversation doubt favours showing, as far as that keeps the prompt cheap."""
+        weighed, stance, own = self.weighed, self.question.stance, self.evidence.slices[-1]
+        if not (old := here & self.hidden).any():
+            return Demand(here)
+        left_out = int(own.source.messages.rows[: own.hidden, SIZE].sum())
+        alike = self.alike[old].max()
+        if stance == Stance.CHAT:
+            in_sight = weighed.own[~self.hidden].max(initial=0)
+            least = max(_PLAIN, self.asked / 3, in_sight * _LEAD)
+            if weighed.own[old].max() < least and alike < _CLEAR_CONTRAST:
+                return Demand(here)
+            fewest, most = _CHAT_TOKENS
+            return Demand(here, int(min(max(_CHAT_SHARE * left_out, fewest), most)))
+        tokens = self.deserved(old)
+        answered = (
+            max(weighed.shared[old].max() / self.asked, alike - _CHANCE_CONTRAST) >= _ANSWERED
+        )
+        wanted = stance == Stance.PAST or (stance == Stance.QUESTION and answered)
+        if wanted and (self.claim or self.question.gathers):
+            return Demand(here, tokens, Claim.LAST_TURNS)
+        tokens = int(min(tokens, max(_REQUEST_SHARE * left_out, _FEWEST_TOKENS), MOST_TOKENS // 2))
+        return Demand(here, tokens, Claim(bool(answered and tokens >= _BACKGROUND_TOKENS)))
+
+    def from_elsewhere(self, others: Array) -> Demand:
+        """Across conversations doubt favours silence: a message has to be on the subject."""
+        weighed, question = self.weighed, self.question
+        if not others.any():
+            return Demand(others)
+        on_subject = self._on_subject() & others
+        personal = self.personal & question.personal & others
+        if question.stance == Stance.PAST:
+            found = on_subject | personal & (weighed.shared + self.alike > 0)
+            found |= others & self.told & (weighed.own >= _PLAIN)
+        else:
+            found = on_subject | personal & (weighed.own >= (_FAINT if question.taste else _PLAIN))
+        if not found.any():
+            return Demand(found)
+        best = float(np.maximum(weighed.own, weighed.literal * on_subject)[found].max())
+        follows = np.append(False, np.diff(weighed.messages) == 1)
+        admitted = found | follows & np.roll(on_subject, 1) & others
+        if question.stance < Stance.QUESTION:
+            admitted |= personal & (weighed.own > best / 3)
+            admitted |= others & self.told & (weighed.own >= _SURE)
+        elif question.stance == Stance.PAST or (question.personal and best >= _TELLING):
+            return Demand(
+                admitted | personal, self.deserved(found, generous=False), Claim.LAST_TURNS
+            )
+        else:
+            admitted |= personal | best_of_sitting(weighed.messages, weighed.rows, on_subject)
+        tokens = _BACKGROUND_TOKENS * min(best, 1) ** 2
+        tokens *= 1 if question.personal or (question.gathers and best >= _SURE) else 0.25
+        return Demand(admitted, int(max(tokens, _FEWEST_TOKENS)))
+
+    def _on_subject(self) -> Array:
+        weighed, asked, stance = self.weighed, self.asked, self.question.stance
+        literal = np.minimum(weighed.own, weighed.literal)
+        mostly = literal >= _MOSTLY * asked
+        found = mostly & (literal >= (_PLAIN if stance == Stance.PAST else _SURE))
+        found |= self.alike >= _CLEAR_CONTRAST
+        if stance >= Stance.QUESTION:
+            found |= self.told & mostly & (literal >= _TELLING)
+            found |= self.told & (literal >= max(_NEARLY_ALL * asked, _FAINT))
+            found |= self.told & self.on_the_day & (literal >= _ANSWERED * asked)
+            # Its subject may be named in one turn, and what is asked about it in another.
+            found |= weighed.literal >= max(_MOSTLY * asked, 1.5 * _SURE)
+        on_subject: Array = found
+        return on_subject

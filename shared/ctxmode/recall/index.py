@@ -2,30 +2,34 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import timedelta
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
+from ctxmode.messages import moment
 from ctxmode.recall.arrays import Array, Table, runs
 from ctxmode.recall.passages import FIELDS, KEYWORDS, TOKENS, TRAITS
 from ctxmode.recall.postings import Postings
 from ctxmode.recall.vectors import Vectors
 
-POSITION, ROLE, NAME, TASK, INTENT, DAY = range(6)
-FIRST, COUNT, WORD, LENGTH, NOVEL, SIZE, KIND, EMBEDDED = range(6, 14)
+POSITION, ROLE, NAME, TASK, INTENT, DAY, SECOND = range(7)
+FIRST, COUNT, WORD, LENGTH, NOVEL, SIZE, KIND, SITTING, EMBEDDED = range(7, 16)
 """The columns of a message.
 
 It has COUNT passages from FIRST on, and LENGTH keywords from WORD on, of which NOVEL are new to the
-log. SIZE and KIND are the tokens and the traits of all its passages.
+log. SIZE and KIND are the tokens and the traits of all its passages. DAY is the user's, and
+SECOND counts from that date's midnight in UTC. SITTING is the first row since the last long pause.
 """
 MESSAGE = FIELDS
 """The column that follows a passage's stored fields: its row among the messages."""
 
 USER, ASSISTANT, TOOL = range(3)
-_ROLES = {"user": USER, "assistant": ASSISTANT}
+ROLES = {"user": USER, "assistant": ASSISTANT, "tool": TOOL}
+DAY_SECONDS = 86_400
+PAUSE_SECONDS = 3600
 _BATCH = 10_000
 
 
@@ -72,11 +76,11 @@ class Index:
         details = [
             (
                 position,
-                _ROLES.get(role, TOOL),
-                self.names.setdefault(name, number) if name and role in _ROLES else -1,
+                ROLES.get(role, TOOL),
+                self.names.setdefault(name, number) if name and role != "tool" else -1,
                 self.tasks.setdefault(task, number),
                 self.intents.setdefault(intent, number) if intent else -1,
-                day_of(time),
+                *clock(time),
             )
             for number, (position, role, name, time, task, _, intent) in enumerate(rows, row)
         ]
@@ -97,6 +101,7 @@ class Index:
         messages[:, LENGTH] = lengths
         messages[:, SIZE] = np.add.reduceat(fields[:, TOKENS], counts.cumsum() - counts)
         messages[:, KIND] = np.bitwise_or.reduceat(fields[:, TRAITS], counts.cumsum() - counts)
+        self._mark_sittings(row)
         passages = self.passages.resize(passage + len(fields))
         passages[:, :FIELDS] = fields
         passages[:, MESSAGE] = np.arange(row, row + len(rows)).repeat(counts)
@@ -105,6 +110,13 @@ class Index:
         novel = self.postings.add(words, np.arange(passage, end).repeat(passages[:, KEYWORDS]), end)
         owners = self.passages.rows[novel, MESSAGE] - row
         messages[:, NOVEL] = np.bincount(owners, minlength=len(rows))
+
+    def _mark_sittings(self, row: int) -> None:
+        rows = self.messages.rows[max(row - 1, 0) :]
+        moments = seconds(rows)
+        opens = np.abs(moments[1:] - moments[:-1]) > PAUSE_SECONDS
+        rows[1:, SITTING] = opens * np.arange(max(row, 1), len(self.messages))
+        rows[:, SITTING] = np.maximum.accumulate(rows[:, SITTING])
 
     def truncate(self, position: int) -> None:
         """Drop the message at this position and all later ones."""
@@ -150,6 +162,14 @@ class Index:
 
 
 @lru_cache(maxsize=256)
-def day_of(time: str) -> int:
-    """The day's ordinal, in the zone that the time was written in."""
-    return datetime.fromisoformat(time).toordinal()
+def clock(time: str) -> tuple[int, int]:
+    """A time as DAY and SECOND."""
+    at = moment(time)
+    offset = at.utcoffset() or timedelta()
+    return at.toordinal(), at.hour * 3600 + at.minute * 60 + at.second - int(offset.total_seconds())
+
+
+def seconds(rows: Array) -> Array:
+    """When each message was written, on one scale for all zones."""
+    moments: Array = rows[:, DAY].astype(np.int64) * DAY_SECONDS + rows[:, SECOND]
+    return moments

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,13 +10,14 @@ from ctxmode.recall.arrays import Array, firsts, look_up, runs, top
 from ctxmode.recall.index import MESSAGE
 from ctxmode.recall.passages import KEYWORDS
 from ctxmode.recall.postings import keys_of, unpack
+from ctxmode.recall.related import Word
 from ctxmode.recall.slices import ROW, SHIFT, IndexSlice, in_task, passage_rows
 
 _K1, _B = 1.2, 0.3
 _USUAL_LENGTH = 20
 _KEYWORDS = 32
 _TELLING_KEYWORDS = 8
-_SESSIONS = 32
+_FOR_RELATED = 0.6
 _AMONG_TASKS = 8
 """So many times more is read where other tasks' postings lie in between."""
 _UNSEEN_PASSAGES = 20
@@ -54,16 +56,40 @@ _NONE = np.zeros(0, np.int64)
 NO_SCORES = Scores.of(_NONE, _NONE, np.zeros(0))
 
 
+class Sought(NamedTuple):
+    """Keywords to look for. A related word stands in for a keyword of the question."""
+
+    codes: Array
+    keywords: Array
+    """For each code, the number of the keyword that it counts for. A keyword's own come first."""
+    shares: Array
+    weights: Array
+    """By keyword."""
+
+    @classmethod
+    def of(cls, weights: Mapping[int, float], related: Mapping[int, Word] = {}) -> "Sought":
+        own = np.arange(len(weights))
+        words = [(number, related[key]) for number, key in enumerate(weights) if key in related]
+        return cls(
+            np.concatenate([np.array(list(weights), np.uint32), *(w.related for _, w in words)]),
+            np.concatenate([own, *(np.full(len(w.related), number) for number, w in words)]),
+            np.concatenate([np.ones(len(own)), *(word.closeness for _, word in words)]),
+            np.array(list(weights.values())),
+        )
+
+
 @dataclass(frozen=True, slots=True)
 class Matches:
     scores: Scores
-    """A keyword that occurs once in the whole log scores about 1."""
+    """A rare word that occurs once in the whole log scores about 1."""
     asked: float
     """What a passage with all the telling keywords would score."""
     keywords: Array
     messages: Array
     parts: Array
-    """For each keyword found in a passage: its number, the message, and what it scored there."""
+    literal: Array
+    """For each keyword found in a passage: its number, the message, what it scored there, and
+    whether the word itself is there, not only a related one."""
 
 
 def rarity(spread: Array, size: int) -> Array:
@@ -74,64 +100,72 @@ def rarity(spread: Array, size: int) -> Array:
 
 
 def match(
-    slices: Sequence[IndexSlice], weights: Mapping[int, float], postings: int, most: int = _KEYWORDS
+    slices: Sequence[IndexSlice], sought: Sought, postings: int, most: int = _KEYWORDS
 ) -> Matches:
-    """Match the `most` weightiest keywords. At most about `postings` are read."""
-    keys = keys_of(np.array(list(weights), np.uint32))
+    """Match the `most` weightiest keywords. About `postings` are read for them at most."""
+    keys, size = keys_of(sought.codes), len(sought.weights)
     found = [
         (number, *segment)
         for number, index_slice in enumerate(slices)
         for segment in index_slice.source.postings.find(keys, index_slice.passages)
     ]
-    owners = np.array([part[0] for part in found])
     stops = np.array([part[3] for part in found])
     counts = stops - np.array([part[2] for part in found])
     spread = counts.sum(axis=0)
-    worth = rarity(spread, sum(index_slice.passages for index_slice in slices)) * list(
-        weights.values()
-    )
-    asked = float(np.sort(worth)[-_TELLING_KEYWORDS:].sum())
-    used = np.argsort(-worth * (spread > 0), kind="stable")[:most]
-    stops, counts, worth = stops[:, used], counts[:, used], worth[used]
-    if len(slices) > _SESSIONS:
-        counts = counts * _best_sessions(owners, counts, worth)[owners, None]
+    rare = rarity(spread, sum(index_slice.passages for index_slice in slices))
+    stands_for = rare[sought.keywords]
+    # A related word is worth less if it is commoner here than the keyword, and never more.
+    worth = np.sqrt(np.minimum(rare, stands_for) * stands_for) * sought.shares
+    worth *= sought.weights[sought.keywords]
+    asked = float(np.sort(worth[:size])[-_TELLING_KEYWORDS:].sum())
+
     one_task = any(index_slice.task is not None for index_slice in slices)
     postings *= _AMONG_TASKS if one_task else 1
-    if counts.sum() > postings:
-        counts = _latest(counts, postings)
+    used = np.argsort(-worth[:size], kind="stable")
+    used = used[spread[used] > 0][:most]
+    related = size + np.argsort(-worth[size:], kind="stable")
+    related = related[(spread[related] > 0) & (worth[related] > 0)]
+    related = related[spread[related].cumsum() <= postings * _FOR_RELATED]
+    own = counts[:, used]
+    if own.sum() > postings:
+        own = _latest(own, postings)
+    used, counts = np.concatenate([used, related]), np.hstack([own, counts[:, related]])
 
-    places = runs((stops - counts).ravel(), counts.ravel())
+    places = runs((stops[:, used] - counts).ravel(), counts.ravel())
     sizes = counts.sum(axis=1)
     ends = sizes.cumsum().tolist()
     read = [part[1][places[a:b]] for part, a, b in zip(found, [0, *ends], ends, strict=False)]
     passages, repeats = unpack(np.concatenate(read))
-    passages += (owners << SHIFT).repeat(sizes)
-    keywords = (np.arange(counts.size) % max(len(used), 1)).repeat(counts.ravel())
-    order = passages.argsort(kind="stable")
-    if one_task:
-        order = order[in_task(slices, _messages_of(slices, passages[order]))]
-    keywords, passages, repeats = keywords[order], passages[order], repeats[order]
+    passages += (np.array([part[0] for part in found]) << SHIFT).repeat(sizes)
+    codes = np.tile(used, len(found)).repeat(counts.ravel())
+    return _scored(slices, sought, asked, worth[codes], codes, passages, repeats)
+
+
+def _scored(
+    slices: Sequence[IndexSlice], sought: Sought, asked: float, *postings: Array
+) -> Matches:
+    """In each passage a keyword counts once, by the best of the words that stand for it."""
+    worth, codes, passages, repeats = postings
+    size = len(sought.weights)
+    cells = passages * size + sought.keywords[codes]
+    order = cells.argsort()
+    worth, codes, passages, repeats = (column[order] for column in postings)
     rows = passage_rows(slices, passages)
     damping = _K1 * (1 - _B) + _K1 * _B / _USUAL_LENGTH * rows[:, KEYWORDS]
-    parts = (worth * (_K1 + 1))[keywords] * repeats / (repeats + damping)
-    messages, starts = (passages & ~ROW) + rows[:, MESSAGE], firsts(passages)
+    starts = firsts(cells[order])
+    parts = np.maximum.reduceat(worth * (_K1 + 1) * repeats / (repeats + damping), starts)
+    codes, passages = np.minimum.reduceat(codes, starts), passages[starts]
+    messages = (passages & ~ROW) + rows[starts, MESSAGE]
+    if not (kept := in_task(slices, messages)).all():
+        parts, codes, passages, messages = parts[kept], codes[kept], passages[kept], messages[kept]
+    starts = firsts(passages)
     scores = Scores.of(passages[starts], messages[starts], np.add.reduceat(parts, starts))
-    return Matches(scores, asked, keywords, messages, parts)
+    return Matches(scores, asked, sought.keywords[codes], messages, parts, codes < size)
 
 
 def _messages_of(slices: Sequence[IndexSlice], passages: Array) -> Array:
     messages: Array = (passages & ~ROW) + passage_rows(slices, passages)[:, MESSAGE]
     return messages
-
-
-def _best_sessions(owners: Array, counts: Array, worth: Array) -> Array:
-    """Which sessions to read, when there are many: those that hold most of the keywords."""
-    held = np.add.reduceat(counts, firsts(owners))
-    promise = (held / (held + 0.5) * worth).sum(axis=1)
-    promise[-1] = np.inf  # The current session.
-    chosen = np.zeros(len(held), bool)
-    chosen[top(promise, _SESSIONS)] = True
-    return chosen
 
 
 def _latest(counts: Array, postings: int) -> Array:

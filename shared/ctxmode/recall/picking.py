@@ -1,4 +1,4 @@
-"""From weighed messages to the passages of them that are worth their tokens."""
+"""From weighed messages to the stretches of them that are worth their tokens."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,20 +6,30 @@ from typing import NamedTuple
 import numpy as np
 
 from ctxmode.recall.arrays import Array, distinct, runs, top
-from ctxmode.recall.demand import CLEAR, PASSING
-from ctxmode.recall.index import COUNT, FIRST, MESSAGE, POSITION
-from ctxmode.recall.passages import END, HEADING, START, TOKENS
+from ctxmode.recall.demand import Demand
+from ctxmode.recall.index import COUNT, FIRST, MESSAGE, POSITION, ROLE, SIZE, USER
+from ctxmode.recall.passages import END, START, TOKENS, UNDER
 from ctxmode.recall.query import Query
-from ctxmode.recall.signals import Signals
-from ctxmode.recall.slices import ROW, SHIFT, IndexSlice, not_in_prompt, outdated, passage_rows
-from ctxmode.recall.weighing import Evidence, Weighed
+from ctxmode.recall.question import Stance
+from ctxmode.recall.slices import ROW, SHIFT, IndexSlice, may_return, outdated, passage_rows
+from ctxmode.recall.weighing import Evidence, Weighed, best_of_sitting
 
-_LINE_TOKENS = 10
+_LINE_TOKENS = 8
 _PASSAGE_TOKENS = 50
-_MANY_PASSAGES = 32
+_MANY_PASSAGES = 48
 _BESIDE = np.arange(-1, 2)
-_NEARLY_BEST = 0.45
-_FEW = 4
+_PART, _SMALL_PART = 0.35, 0.12
+"""What a long message's best passage is worth beside the whole. The second is for a user's message,
+which is one thought, and for a reply that the question asks after."""
+_FAR = 2.5
+_WHOLE_SHARE = 0.45
+_BLANK_CHARS = 12
+_PRICE, _GATHERING_PRICE, _UNASKED_PRICE = -11.5, -12.5, -10.0
+"""The least chance of being wanted that pays for one token, as a logarithm. Below the first two,
+LoCoMo and LongMemEval gained under half a point."""
+_NEARLY_BEST = 2.5
+_WELL_LINKED = 0.6
+_ONE_OF_MANY, _WELL_MATCHED = 3.0, 0.3
 _OUTDATED = 0.7
 
 
@@ -30,39 +40,91 @@ class Candidate(NamedTuple):
     end: int
     score: float
     outdated: bool = False
+    under: int = 0
+    """How many characters back its heading starts, or 0."""
+    essential: bool = False
+    """It is the best of its sitting, for a question that needs something from each."""
 
 
 def best_passages(
-    evidence: Evidence, weighed: Weighed, query: Query, tokens: int, demand: float, signals: Signals
+    evidence: Evidence, weighed: Weighed, query: Query, demand: Demand, tokens: int
 ) -> list[Candidate]:
-    """The passages with the best odds for their tokens."""
-    slices = evidence.slices
-    hidden = not_in_prompt(slices, weighed.messages).nonzero()[0]
-    chosen = hidden[top(weighed.odds[hidden], 8 + tokens // _LINE_TOKENS)]
-    messages, rows = weighed.messages[chosen], weighed.rows[chosen]
-    passages = _passages_of(evidence, messages, rows)
-    fields = passage_rows(slices, passages)
-    owners = messages.searchsorted((passages & ~ROW) + fields[:, MESSAGE])
-    odds, costs = weighed.odds[chosen][owners], fields[:, TOKENS] + _LINE_TOKENS
-    if len(passages) > len(messages):
-        cut = rows[owners, COUNT] > 1
-        opens = rows[owners, FIRST] == passages & ROW
-        odds -= signals.whole * cut * (1 - _nearness(evidence, passages, messages[owners], opens))
-        # Or a heading would be better value than the paragraph under it.
-        odds -= np.log(np.maximum(costs, cut * _PASSAGE_TOKENS))
-    else:
-        odds -= np.log(costs)
-    scores = np.exp((odds - odds.max()) / 4)
+    """Best value first. A long message may be there both whole and by its passages."""
+    slices, question = evidence.slices, evidence.question
+    price = _GATHERING_PRICE if question.gathers else _PRICE if demand.claim else _UNASKED_PRICE
+    shown = (demand.admitted & may_return(slices, weighed.messages)).nonzero()[0]
+    value = weighed.odds - np.log(np.minimum(weighed.rows[:, SIZE], 200) + _LINE_TOKENS)
+    chosen = shown[top(value[shown], 8 + tokens // 12)]
+    if not len(chosen):
+        return []
+    messages, rows, odds = weighed.messages[chosen], weighed.rows[chosen], weighed.odds[chosen]
+    owners, fields, value, costs = _pieces(evidence, messages, rows, tokens)
+    value += odds[owners]
+    scores = np.exp((value - value.max()) / 4)
     stale = outdated(slices, query, messages)[owners]
     scores = below_current(scores, stale)
     order = best_first(scores)
-    if demand < CLEAR:
-        # Nobody asked for the past, so only what is nearly as good as the best is worth its room.
-        good = (scores >= _NEARLY_BEST).sum()
-        order = order[: min(good, _FEW) if demand == PASSING else good]
-    order = order[: (costs[order] - _LINE_TOKENS // 2).cumsum().searchsorted(tokens * 1.2) + 3]
-    found = passages[order], fields[order], rows[owners[order], POSITION], scores[order]
-    return candidates_of(slices, *found, stale[order], headings=True)
+    least = min(price, value.max() - 1)
+    if question.stance == Stance.CHAT:
+        least = max(least, value.max() - _NEARLY_BEST)
+    # A second step, from "my sister is Mia" to Mia, is seldom needed, and then it is the answer.
+    linked = weighed.signals["link"][chosen][owners] >= _WELL_LINKED
+    order = order[((value >= least) | linked)[order]]
+    count = (costs[order] - _LINE_TOKENS // 2).cumsum().searchsorted(tokens * 1.3) + 3
+    essential = np.zeros(len(order), bool)
+    if question.gathers:
+        own = weighed.own[chosen] * (rows[:, ROLE] == USER if question.role == USER else 1)
+        leads = (odds == best_of_sitting(messages, rows, odds)) & (
+            odds >= odds.max() - _ONE_OF_MANY
+        )
+        essential[np.unique(owners[order], return_index=True)[1]] = True
+        essential &= (leads & (own >= _WELL_MATCHED * own.max()))[owners[order]]
+    kept = essential | (np.arange(len(order)) < count)
+    order = order[kept]
+    columns = rows[owners[order], POSITION], fields[order], scores[order], stale[order]
+    return candidates_of(slices, messages[owners[order]], *columns, essential[kept])
+
+
+def _pieces(
+    evidence: Evidence, messages: Array, rows: Array, tokens: int
+) -> tuple[Array, Array, Array, Array]:
+    """Each passage, and each long message whole: its message, fields, value and cost.
+
+    The value is the logarithm of the share of the message's worth that it gives for one token.
+    """
+    passages = _passages_of(evidence, messages, rows)
+    fields = passage_rows(evidence.slices, passages)
+    owners = messages.searchsorted((passages & ~ROW) + fields[:, MESSAGE])
+    costs = fields[:, TOKENS] + _LINE_TOKENS
+    cut = rows[owners, COUNT] > 1
+    if not cut.any():
+        return owners, fields, -np.log(costs), costs
+    opens = rows[owners, FIRST] == passages & ROW
+    wanted_whole = (rows[:, ROLE] == USER) | (rows[:, ROLE] == evidence.question.role)
+    part = np.log(np.where(wanted_whole[owners], _SMALL_PART, _PART))
+    part -= _FAR * (1 - _nearness(evidence, passages, messages[owners], opens))
+    value = cut * part - np.log(np.maximum(costs, cut * _PASSAGE_TOKENS))
+
+    firsts = opens.nonzero()[0]
+    wholes = fields[firsts]
+    wholes[:, END] = np.maximum.reduceat(fields[:, END], firsts)
+    # What lies between passages is white space, unless it is a note that was never indexed.
+    between = (
+        wholes[:, END]
+        - wholes[:, START]
+        - np.add.reduceat(fields[:, END] - fields[:, START], firsts)
+    )
+    sizes, counts = rows[:, SIZE] + _LINE_TOKENS, rows[:, COUNT]
+    whole = (counts > 1) & (counts <= _MANY_PASSAGES) & (between <= _BLANK_CHARS * counts)
+    whole &= sizes <= _WHOLE_SHARE * tokens
+    # A passage that ranks below its whole message is only a fallback, and takes no more room.
+    costs = np.where(whole[owners] & (value < -np.log(sizes[owners])), _LINE_TOKENS // 2, costs)
+    return (
+        np.concatenate([owners, whole.nonzero()[0]]),
+        np.concatenate([fields, wholes[whole]]),
+        np.concatenate([value, -np.log(sizes[whole])]),
+        np.concatenate([costs, sizes[whole]]),
+    )
 
 
 def _passages_of(evidence: Evidence, messages: Array, rows: Array) -> Array:
@@ -106,17 +168,18 @@ def best_first(scores: Array) -> Array:
 
 
 def candidates_of(
-    slices: Sequence[IndexSlice], passages: Array, fields: Array, *columns: Array, headings: bool
+    slices: Sequence[IndexSlice], messages: Array, positions: Array, fields: Array, *columns: Array
 ) -> list[Candidate]:
-    """`columns` are position, score and outdated. A heading follows the first passage under it."""
-    found: dict[int, Candidate] = {}
-    spans = fields[:, [START, END, HEADING]].tolist()
-    for number, (start, end, back), position, score, stale in zip(
-        passages.tolist(), spans, *(column.tolist() for column in columns), strict=True
-    ):
-        source = slices[number >> SHIFT].source
-        found.setdefault(number, Candidate(source.session, position, start, end, score, stale))
-        if back and headings and number - back not in found:
-            start, end = source.passages.rows[(number - back) & ROW, [START, END]].tolist()
-            found[number - back] = Candidate(source.session, position, start, end, score, stale)
-    return list(found.values())
+    """`columns` are score, outdated and essential."""
+    return [
+        Candidate(
+            slices[number].source.session, position, start, end, score, stale, under, essential
+        )
+        for number, position, (start, end, under), score, stale, essential in zip(
+            (messages >> SHIFT).tolist(),
+            positions.tolist(),
+            fields[:, [START, END, UNDER]].tolist(),
+            *(column.tolist() for column in columns),
+            strict=True,
+        )
+    ]

@@ -1,7 +1,7 @@
 """A question put to recall."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 
 from ctxmode.recall.arrays import Array
 
@@ -20,7 +20,9 @@ class Query:
     """The current session is read as if it ended before this position."""
     visible_from: int | None = None
     """The current session is in the prompt from here on: it lends score but is not returned."""
+    kept_from: int | None = None
+    """Of that, what lies before here may make way for recall, and so may be returned after all."""
     vector: Array | None = None
-    outdated: Mapping[str, Collection[int]] = field(default_factory=dict)
-    """By session, the positions of messages whose value was superseded."""
+    outdated: Callable[[str], Collection[int]] = lambda session: ()
+    """The positions of a session's messages whose value was superseded or withdrawn."""
     intent: str | None = None

@@ -2,24 +2,27 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date
 from enum import IntEnum
 from functools import cache, lru_cache
 
 from ctxmode.recall.cues import FIGURE, NAMING, TIME, cue, has_cue, spaced_words, unspaced_words
-from ctxmode.recall.index import ASSISTANT, USER, day_of
+from ctxmode.recall.index import ASSISTANT, USER, clock
 from ctxmode.recall.keywords import code, is_character, keywords
 from ctxmode.recall.query import Query
+from ctxmode.recall.related import Word, entry_of
 from ctxmode.recall.signals import Signals
 from ctxmode.text.dates import Period, periods
+from ctxmode.text.ends import ends
 from ctxmode.text.sentences import sentences
 from ctxmode.text.terms import terms
 
 _READ_CHARS = 4000
 _FOLLOW_UP_TERMS = 4
 _MOSTLY = 0.6
+_EXPANDED = 10
 _COURTESY_CHARS = 48
 _ANSWERS = {"when": TIME, "figure": FIGURE, "who": NAMING}
 
@@ -47,6 +50,16 @@ class Question:
     """The traits that its answer is likely to have."""
     vague: bool = False
     """It names no subject, speaker or time."""
+    related: Mapping[int, Word] = field(default_factory=dict)
+    """By keyword code, for the keywords that other words may stand in for."""
+    personal: bool = False
+    """What the user has told of themself may bear on it."""
+    of_talk: bool = False
+    """It asks what was said."""
+    taste: bool = False
+    """It wants something that suits the user."""
+    gathers: bool = False
+    """Its answer is put together from many places: how many, which ones, in what order."""
 
 
 def read(query: Query, names: Collection[str], last_day: int, signals: Signals) -> Question:
@@ -58,33 +71,54 @@ def read(query: Query, names: Collection[str], last_day: int, signals: Signals) 
     named = [name for name in names if _first_name(name) in words]
     speakers = [name for name in named if not _vocative(name).search(text)]
     stance = _stance(parts, speakers)
-    # "Is it open today?" is about what was just said, unless a name comes before the pronoun.
-    leans = stance > Stance.CHAT and not speakers and _leans(query.text, text)
-    if leans and stance == Stance.QUESTION:
-        stance = Stance.REQUEST
     # In the log a name mostly addresses its owner, and says little about the subject.
     asides = _terms_of("light").union(*map(keywords, named))
     subject = [word for word in words if word not in asides]
     weights = _weigh(subject, 1.0, signals)
-    if leans and _is_thin(text, subject):
+    asked = [part for part in parts if has_cue("asks", part)]
+    if 0 < len(asked) < len(parts) and stance >= Stance.QUESTION:
+        # People chat, or say which conversation they mean, before they come to the point.
+        point = set(_subject(" ".join(asked)))
+        weights |= _weigh(set(subject) - point, signals.preamble, signals)
+    # "Is it open today?" is about what was just said, unless a name comes before the pronoun.
+    if (
+        stance > Stance.CHAT
+        and not speakers
+        and _leans(query.text, text)
+        and _is_thin(text, subject)
+    ):
+        stance = Stance.REQUEST if stance == Stance.QUESTION else stance
         before = (word for word in _subject(_gist(query.previous)) if word not in asides)
         weights = _weigh(before, signals.previous, signals) | weights
-    if stance < Stance.QUESTION:
-        return Question(weights, stance, role=USER if has_cue("advice", text) else None)
+    if stance == Stance.CHAT:
+        return Question(weights, stance)
+    related = _related(subject, weights) if signals.related else {}
+    taste = has_cue("taste", text)
+    personal = taste or has_cue("personal", query.text[:_READ_CHARS])
+    if stance == Stance.REQUEST:
+        role = USER if has_cue("advice", text) else None
+        return Question(weights, stance, role=role, related=related, personal=personal, taste=taste)
 
     times = _periods(text, query.now, last_day)
     dates = [
         word for time in times for word in _subject(text[time.start : time.end]) if word in subject
     ]
     weights |= _weigh(dates, signals.date_word, signals)
+    role = ASSISTANT if has_cue("assistant", text) else USER if has_cue("own", text) else None
     return Question(
         weights=_weigh(words, signals.aside, signals) | weights,
         stance=stance,
         speakers=speakers,
-        role=ASSISTANT if has_cue("assistant", text) else USER if has_cue("own", text) else None,
+        role=role,
         days=_days(times),
         wants=sum(trait for cue, trait in _ANSWERS.items() if has_cue(cue, text)),
         vague=not (weights or speakers or times),
+        related=related,
+        personal=(personal or role == USER or has_cue("happened", text))
+        and role != ASSISTANT
+        and not speakers,
+        of_talk=has_cue("past", text),
+        gathers=has_cue("gathers", text),
     )
 
 
@@ -94,18 +128,20 @@ def read_literally(
     """A search, where every word is meant."""
     words = terms(query.text)
     # One pair of characters is a word, and its halves are not what is looked for.
+    several = len(words) > 1
     if len(words) != 1 or query.text.isascii():
         words = keywords(query.text)
     days = _days(_periods(_gist(query.text), query.now, last_day))
     speakers = [name for name in names if _first_name(name) in words]
-    return Question(_weigh(words, 1.0, signals), Stance.PAST, speakers, days=days)
+    weights = _weigh(words, 1.0, signals)
+    # Whoever looks up one word wants that word.
+    related = _related(words, weights) if several else {}
+    return Question(weights, Stance.PAST, speakers, days=days, related=related)
 
 
 def _gist(text: str) -> str:
     """What is asked stands before or after whatever was pasted."""
-    if len(text) > _READ_CHARS:
-        text = f"{text[: _READ_CHARS // 2]}\n{text[-_READ_CHARS // 2 :]}"
-    return unicodedata.normalize("NFKC", text).lower().replace("’", "'")
+    return unicodedata.normalize("NFKC", ends(text, _READ_CHARS, 0.5)).lower().replace("’", "'")
 
 
 def _subject(text: str) -> list[str]:
@@ -135,7 +171,17 @@ def _vocative(name: str) -> re.Pattern[str]:
 def _weigh(words: Iterable[str], weight: float, signals: Signals) -> dict[int, float]:
     if not weight:
         return {}
-    return {code(word): weight * (signals.character if is_character(word) else 1) for word in words}
+    return {
+        code(word): weight
+        * entry_of(word).rarity
+        * (signals.character if is_character(word) else 1)
+        for word in sorted(words)
+    }
+
+
+def _related(words: Iterable[str], weights: Mapping[int, float]) -> dict[int, Word]:
+    known = {code(word): entry for word in words if len((entry := entry_of(word)).related)}
+    return {key: known[key] for key in sorted(known, key=lambda key: -weights[key])[:_EXPANDED]}
 
 
 def _leans(written: str, text: str) -> bool:
@@ -158,8 +204,11 @@ def _stance(parts: list[str], speakers: list[str]) -> Stance:
         return Stance.PAST
     if any(_first_name(name) in terms(part) for name in speakers for part in asked):
         return Stance.PAST
-    # A message that is all question wants an answer; one that chats and then asks does not.
-    if sum(map(len, direct)) > _MOSTLY * sum(map(len, parts)):
+    # A message that is all question wants an answer; one that chats and then asks, only if it
+    # asks for a fact.
+    if sum(map(len, direct)) > _MOSTLY * sum(map(len, parts)) or (
+        direct and direct[-1] is parts[-1] and has_cue("factual", parts[-1])
+    ):
         return Stance.QUESTION
     if len(plain) < len(asked) or any(has_cue("own", part) for part in asked):
         return Stance.REQUEST
@@ -168,7 +217,7 @@ def _stance(parts: list[str], speakers: list[str]) -> Stance:
 
 def _periods(text: str, now: str, last_day: int) -> list[Period]:
     """The times named. Where all of them fall after the log, they count from its last message."""
-    named = periods(text, date.fromordinal(day_of(now) if now else last_day))
+    named = periods(text, date.fromordinal(clock(now)[0] if now else last_day))
     if named and min(named).first.toordinal() > last_day:
         return periods(text, date.fromordinal(last_day))
     return named

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 class Signals:
     """Zero turns a signal off.
 
-    The first five scale a keyword. The others add up to the logarithm of the odds that a message
-    is wanted. A match counts as its share of the best match outside the prompt.
+    The first six scale a keyword. The others add up to the logarithm of the odds that a message is
+    wanted; a match counts as its share of the best. They are rounded from the weights that
+    benchmarks/recall_signals.py fits to LoCoMo, LongMemEval, CrossWOZ and PrefEval, apart from
+    `meaning` and `intent`.
     """
 
     character: float = 0.4
@@ -19,31 +21,37 @@ class Signals:
     """A word of a date, which may be when something was said and not what."""
     previous: float = 0.5
     """A word of the turn before a follow-up."""
-    neighbours: float = 1.0
-    """A word of the turns around a message."""
+    preamble: float = 0.6
+    """A word of the sentences that lead up to a question."""
+    related: float = 1.0
+    """A word that is close in meaning to one of the question's."""
 
-    match: float = 1.5
+    match: float = 3.0
     """The message's best passage, by BM25."""
-    exchange: float = 5.0
+    exchange: float = 3.0
     """The keywords that it and the turns around it hold between them."""
-    link: float = 1.0
+    literal: float = 2.0
+    """The same, counting only the question's own words."""
+    sitting: float = 2.0
+    """The best match among the messages written with no long pause between."""
+    opening: float = 0.6
+    """It is the first after a long pause, which is when people bring their news."""
+    link: float = 0.9
     """It shares rare words, such as a name, with the best matches."""
     meaning: float = 2.0
     """Its vector, and those of the turns around it."""
-    date: float = 3.5
-    speaker: float = 2.4
-    role: float = 1.0
+    date: float = 3.0
+    speaker: float = 2.5
+    role: float = 1.3
+    personal: float = 1.8
+    """The user speaks of themself in it, and the question is about them."""
     intent: float = 1.5
-    answer_type: float = 0.8
+    answer_type: float = 1.6
     """It has a time, when asked when; it has a figure, when asked how many."""
-    specifics: float = 0.5
-    """It has a name or a figure."""
     novelty: float = 0.5
     """It brings words that are new to the log."""
-    length: float = 2.0
-    """Against long messages, which hold many keywords by chance."""
-    whole: float = 2.5
-    """Against a long message's passages that are far from its match."""
+    length: float = 0.8
+    """Against long replies and tool results, which hold many keywords by chance."""
 
 
 SIGNALS = Signals()

@@ -24,6 +24,8 @@ class IndexSlice(NamedTuple):
     """How many lie before the horizon."""
     hidden: int
     """How many messages lie before the part that is already in the prompt."""
+    movable: int
+    """How many lie before the part that stays in the prompt whatever recall needs."""
     task: int | None
     """The number of the only task to read, where the index has others too."""
 
@@ -43,7 +45,11 @@ def slices_for(query: Query, indexes: Sequence[Index]) -> list[IndexSlice]:
             continue
         mixed = sum(first < messages for first in index.tasks.values()) > 1
         hidden = index.before(query.visible_from)[0] if own else messages
-        slices.append(IndexSlice(index, messages, passages, hidden, task if mixed else None))
+        movable = hidden
+        if own and query.kept_from is not None:
+            movable = index.before(query.kept_from)[0]
+        only = task if mixed else None
+        slices.append(IndexSlice(index, messages, passages, hidden, movable, only))
     return slices
 
 
@@ -74,6 +80,8 @@ def _rows(slices: Sequence[IndexSlice], numbers: Array, table: Callable[[Index],
 def in_task(slices: Sequence[IndexSlice], messages: Array) -> Array:
     """Which of these messages belong to the task asked for."""
     kept = np.ones(len(messages), bool)
+    if all(index_slice.task is None for index_slice in slices):
+        return kept
     for number, at in by_slice(slices, messages):
         source, task = slices[number].source, slices[number].task
         if task is not None:
@@ -85,6 +93,18 @@ def not_in_prompt(slices: Sequence[IndexSlice], messages: Array) -> Array:
     """Only the last slice can be the current session."""
     hidden: Array = messages < ((len(slices) - 1) << SHIFT) + slices[-1].hidden
     return hidden
+
+
+def may_return(slices: Sequence[IndexSlice], messages: Array) -> Array:
+    """Those not in the prompt, and those that recall may push out of it."""
+    movable: Array = messages < ((len(slices) - 1) << SHIFT) + slices[-1].movable
+    return movable
+
+
+def elsewhere(slices: Sequence[IndexSlice], query: Query, messages: Array) -> Array:
+    """Which of these are from other conversations than the one that asks."""
+    others: Array = messages >> SHIFT < len(slices) - (slices[-1].source.session == query.session)
+    return others
 
 
 def latest(slices: Sequence[IndexSlice], messages: Array, count: int) -> Array:
@@ -116,7 +136,7 @@ def outdated(slices: Sequence[IndexSlice], query: Query, messages: Array) -> Arr
     found = np.zeros(len(messages), bool)
     for number, at in by_slice(slices, messages):
         source = slices[number].source
-        if positions := query.outdated.get(source.session):
+        if positions := query.outdated(source.session):
             asked = source.messages.rows[messages[at] & ROW, POSITION].tolist()
             found[at] = [position in positions for position in asked]
     return found

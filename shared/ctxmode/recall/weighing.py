@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ctxmode.recall.arrays import Array, distinct
+from ctxmode.recall.arrays import Array, distinct, firsts
 from ctxmode.recall.candidate_sources import dated, linked, on_days, spoken_by
-from ctxmode.recall.cues import FIGURE, NAMING
-from ctxmode.recall.index import DAY, INTENT, KIND, LENGTH, NAME, NOVEL, ROLE, SIZE, USER
+from ctxmode.recall.cues import PERSONAL
+from ctxmode.recall.index import DAY, INTENT, KIND, LENGTH, NAME, NOVEL, ROLE, SITTING, SIZE, USER
 from ctxmode.recall.matching import NO_SCORES, Matches, Scores
 from ctxmode.recall.question import Question, Stance
 from ctxmode.recall.signals import Signals
@@ -19,7 +19,6 @@ from ctxmode.recall.slices import (
     in_task,
     labelled,
     message_rows,
-    not_in_prompt,
 )
 
 _REACH = 4
@@ -30,6 +29,7 @@ _MEANINGS = np.array([0, 0, 0.1, 0.3, 1, 0.3, 0.4, 0, 0])
 """What a message's vector lends to each one from four turns before it to four after."""
 _WEAK_MATCH = 0.75
 """Shares are taken of this at least, so that the best of poor matches stays poor."""
+_WEEKS = 21
 _USUAL_KEYWORDS = 30
 _USUAL_TOKENS, _LONG_TOKENS = 100, 800
 
@@ -51,10 +51,16 @@ class Weighed:
 
     messages: Array
     rows: Array
+    signals: dict[str, Array]
+    """Their values, by name."""
     odds: Array
-    """As logarithms."""
-    covered: Array
-    """The share of the question's keywords that each holds, with the turns around it."""
+    """The logarithm of the chance that it is the one wanted, if any is."""
+    own: Array
+    """What its best passage scores. A rare word is worth about 1, and a related one less."""
+    shared: Array
+    """The same, with the turns around it."""
+    literal: Array
+    """The same again, without related words."""
 
 
 class _Line:
@@ -87,24 +93,45 @@ def weigh(evidence: Evidence, seeds: int, signals: Signals) -> Weighed | None:
         return None
     rows, line = message_rows(slices, messages), _Line(messages)
     own = matched.of_messages(messages)
-    scale = own[not_in_prompt(slices, messages)].max(initial=_WEAK_MATCH)
-    shared = _exchange(evidence.matches, messages, line, signals.neighbours)
-    odds = signals.match / scale * own + signals.exchange / scale * shared
-    odds += signals.link * links.of_messages(messages)
-    covered = shared / max(evidence.matches.asked, 1e-9)
+    matches, asked = evidence.matches, max(evidence.matches.asked, 1e-9)
+    scale = own.max(initial=_WEAK_MATCH)
+    shared = literal = _exchange(matches, matches.parts, messages, line)
+    if question.related:
+        literal = _exchange(matches, matches.parts * matches.literal, messages, line)
+    values = {
+        "match": np.sqrt(own / scale),
+        "exchange": shared / scale,
+        "literal": literal / scale,
+        "sitting": best_of_sitting(messages, rows, own) / scale,
+        "opening": rows[:, SITTING] == messages & ROW,
+        "link": links.of_messages(messages),
+        **_traits(question, rows),
+    }
     if len(evidence.close.messages):
         # Where few of the question's words are in the log, it is a paraphrase, and vectors lead.
-        trust = signals.meaning * max(1, 3 - 4 * covered.max())
-        odds += trust * line.lend(evidence.close.of_messages(messages), _MEANINGS)
+        trust = max(1, 3 - 4 * literal.max() / asked)
+        values["meaning"] = trust * line.lend(evidence.close.of_messages(messages), _MEANINGS)
     if question.days:
-        odds += signals.date * on_days(question.days, rows[:, DAY])
+        # The fewer the days named, the more it says that a message was written on one.
+        named = sum(last - first + 1 for first, last in question.days)
+        values["date"] = on_days(question.days, rows[:, DAY]) * (_WEEKS / named) ** 0.15
     if question.speakers:
-        odds += signals.speaker * labelled(slices, messages, rows, NAME, question.speakers)
+        values["speaker"] = labelled(slices, messages, rows, NAME, question.speakers)
     if evidence.intent:
         same = labelled(slices, messages, rows, INTENT, [evidence.intent])
-        odds += signals.intent * np.maximum(same, line.previous(same) * (rows[:, ROLE] != USER))
-    odds += _traits(question, rows, signals)
-    return Weighed(messages, rows, odds, covered)
+        values["intent"] = np.maximum(same, line.previous(same) * (rows[:, ROLE] != USER))
+    odds = np.array([getattr(signals, name) for name in values]) @ np.array(list(values.values()))
+    odds -= odds.max()
+    odds -= np.log(np.exp(odds).sum())
+    return Weighed(messages, rows, values, odds, own, shared, literal)
+
+
+def best_of_sitting(messages: Array, rows: Array, values: Array) -> Array:
+    """For each message, the highest value among those written with no long pause between."""
+    starts = firsts((messages & ~ROW) + rows[:, SITTING])
+    sizes = np.diff(starts, append=len(values))
+    best: Array = np.maximum.reduceat(values, starts).repeat(sizes)
+    return best
 
 
 def _candidates(evidence: Evidence, links: Scores, seeds: int) -> Array:
@@ -123,18 +150,18 @@ def _candidates(evidence: Evidence, links: Scores, seeds: int) -> Array:
     return kept
 
 
-def _exchange(matches: Matches, messages: Array, line: _Line, lent: float) -> Array:
+def _exchange(matches: Matches, parts: Array, messages: Array, line: _Line) -> Array:
     """Each keyword counts once, at its best within reach: two different ones beat one twice."""
     places = np.minimum(messages.searchsorted(matches.messages), len(messages) - 1)
     here = (messages[places] == matches.messages).nonzero()[0]
     width = int(matches.keywords.max(initial=0)) + 1
     held = np.zeros(width * line.length)
     cells = matches.keywords[here] * line.length + line.slots[places[here]]
-    np.maximum.at(held, cells, matches.parts[here])
+    np.maximum.at(held, cells, parts[here])
     best = held.copy()
     for step, share in _SHARED.items():
         taker, giver = (best[step:], held[:-step]) if step > 0 else (best[:step], held[-step:])
-        np.maximum(taker, lent * share * giver, out=taker)
+        np.maximum(taker, share * giver, out=taker)
     total: Array = best.reshape(width, -1).sum(axis=0)[line.slots]
     return total
 
@@ -147,17 +174,14 @@ def _novelty(rows: Array) -> Array:
     return novelty
 
 
-def _traits(question: Question, rows: Array, signals: Signals) -> Array:
+def _traits(question: Question, rows: Array) -> dict[str, Array]:
     """What speaks for a message whatever its words."""
-    kind = rows[:, KIND]
-    odds: Array = signals.novelty * _novelty(rows)
-    odds += signals.specifics * (kind & (FIGURE | NAMING) > 0)
-    if question.wants:
-        odds += signals.answer_type * (kind & question.wants > 0)
+    kind, asked_for = rows[:, KIND], rows[:, ROLE] == question.role
     size = np.minimum(np.maximum(rows[:, SIZE], _USUAL_TOKENS), _LONG_TOKENS)
-    against = signals.length * np.log(size / _USUAL_TOKENS)
-    if question.role is not None:
-        asked_for = rows[:, ROLE] == question.role
-        odds += asked_for * (signals.role + against)
-    odds -= against
-    return odds
+    return {
+        "novelty": _novelty(rows),
+        "answer_type": kind & question.wants > 0,
+        "role": asked_for,
+        "personal": (kind & PERSONAL > 0) & question.personal,
+        "length": np.log(_USUAL_TOKENS / size) * ((rows[:, ROLE] != USER) & ~asked_for),
+    }

@@ -6,10 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
+from ctxmode.messages import fingerprint
 from ctxmode.recall import pack_vectors, passage_texts
+from ctxmode.recall.passages import VERSION
 from ctxmode.recall.vectors import STORED
 from ctxmode.records import Entry
-from ctxmode.runtime.context import Meaning, ReadView, SessionContext
+from ctxmode.runtime.context import Meaning, SessionContext
+from ctxmode.runtime.view import ReadView
 from ctxmode.steps import Failure
 from ctxmode.store import log, vectors
 from ctxmode.store.session_rows import Marks
@@ -23,12 +26,17 @@ def meaning_of(context: SessionContext, text: str) -> Meaning | None:
     """None if the embedder fails."""
     if context.rests(_FALLBACK):
         return None
-    if context.meaning is None or context.meaning.text != text:
+    name = context.models.embedder_name
+    # An application may make a new Session for each round of a tool loop.
+    key = ("question", name, fingerprint(text))
+    if (vector := context.shared_memo.get(key)) is None:
         rows = context.models.embed_question(text)
         if isinstance(rows, Failure):
             context.fell_back(_FALLBACK, rows, recurring=True)
             return None
-        context.meaning = Meaning(text, rows[0], f"{context.models.embedder_name}/{rows.shape[1]}")
+        vector = context.shared_memo[key] = rows[0]
+    # A vector belongs to a passage, so another way of cutting passages needs new ones.
+    context.meaning = Meaning(text, vector, f"{name}/{VERSION}/{len(vector)}")
     return context.meaning
 
 

@@ -1,50 +1,60 @@
 """Putting a question to the indexes of a user's sessions, and fetching the passages found."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
-from functools import cache
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import cache, partial
 
 from ctxmode import limits, recall
-from ctxmode.assembly.material import Recall
 from ctxmode.errors import InputError
-from ctxmode.messages import Message, now, text_of
-from ctxmode.recall import Query, Ranking
-from ctxmode.records import Hit, Summary
+from ctxmode.messages import Message, text_of
+from ctxmode.policy import Policy
+from ctxmode.recall import Excerpt, Query, Ranking
+from ctxmode.records import Entry, Hit, Summary
 from ctxmode.runtime import embedding, writing
-from ctxmode.runtime.context import Meaning, ReadView, SessionContext
+from ctxmode.runtime.context import Meaning, SessionContext
+from ctxmode.runtime.search_filters import Names, When, filters_of, names_of
 from ctxmode.runtime.turn_input import TurnInput
-from ctxmode.store import log, session_rows
+from ctxmode.runtime.view import ReadView
+from ctxmode.text.ends import ends
 
-_QUERY_ENDS = 1000
+_QUERY_CHARS = 2000
 
 
-@dataclass(frozen=True)
-class _Found:
-    view: ReadView
-    ranking: Ranking
+class _Recall:
+    """For one prompt, which may be drafted more than once."""
 
-    @property
-    def demand(self) -> float:
-        return self.ranking.demand
+    def __init__(self, view: ReadView, query: Query, policy: Policy) -> None:
+        self._view, self._query, self._policy = view, query, policy
+        self._ranked: dict[tuple[int, int], tuple[int, Ranking]] = {}
 
-    def hits(self) -> list[Hit]:
-        wanted = defaultdict[str, set[int]](set)
-        for candidate in self.ranking.candidates:
-            wanted[candidate.session].add(candidate.position)
-        entries = {
-            (marks.name, entry.position): entry
-            for marks in self.view.family
-            if marks.name in wanted
-            for entry in self.view.user_cache.entries(self.view.db, marks, wanted[marks.name])
-        }
-        return recall.hits(self.ranking, entries)
+    def rank(self, visible_from: int, kept_from: int, tokens: int) -> Ranking:
+        enough, ranking = self._ranked.get((visible_from, kept_from), (0, Ranking()))
+        if tokens > enough:
+            query = replace(self._query, visible_from=visible_from, kept_from=kept_from)
+            ranking = recall.rank(query, self._view.indexes, self._policy, tokens)
+            self._ranked[visible_from, kept_from] = tokens, ranking
+        return ranking
+
+    def excerpts(self, ranking: Ranking) -> Sequence[Excerpt]:
+        return recall.excerpts(ranking, _entries(self._view, ranking))
+
+
+def _entries(view: ReadView, ranking: Ranking) -> dict[tuple[str, int], Entry]:
+    wanted = defaultdict[str, set[int]](set)
+    for candidate in ranking.candidates:
+        wanted[candidate.session].add(candidate.position)
+    return {
+        (marks.name, entry.position): entry
+        for marks in view.family
+        if marks.name in wanted
+        for entry in view.entries(marks, wanted[marks.name])
+    }
 
 
 def gist(text: str) -> str:
     """People put their question before or after what they paste."""
-    if len(text) <= 2 * _QUERY_ENDS:
-        return text
-    return f"{text[:_QUERY_ENDS]}\n{text[-_QUERY_ENDS:]}"
+    return ends(text, _QUERY_CHARS, 0.5)
 
 
 def _query(context: SessionContext, view: ReadView, text: str, meaning: Meaning | None) -> Query:
@@ -52,13 +62,20 @@ def _query(context: SessionContext, view: ReadView, text: str, meaning: Meaning 
         embedding.load(view, meaning.model)
     return Query(
         text,
-        now=now(),
+        now=view.occasion().now,
         session=context.id,
         task=view.head.state.task,
         vector=meaning.vector if meaning else None,
-        outdated={marks.name: view.book.outdated_positions(marks.name) for marks in view.family},
+        outdated=cache(partial(_outdated, view)),
         intent=writing.intent(context, text),
     )
+
+
+def _outdated(view: ReadView, name: str) -> Collection[int]:
+    marked = view.book.outdated_positions(name)
+    if name == view.head.name:
+        return marked
+    return {*marked, *view.book_of(name).outdated_positions(name)}
 
 
 def has_a_past(context: SessionContext, inputs: TurnInput) -> bool:
@@ -68,32 +85,20 @@ def has_a_past(context: SessionContext, inputs: TurnInput) -> bool:
     return begun or sum(entry.tokens for entry in inputs.window) > inputs.fixed.room // 3
 
 
-def query_for(context: SessionContext, inputs: TurnInput, meaning: Meaning | None) -> Query | None:
-    if inputs.question is None:
+def recall_for(
+    context: SessionContext, inputs: TurnInput, meaning: Meaning | None
+) -> _Recall | None:
+    if inputs.question is None or not (context.policy.recalls and has_a_past(context, inputs)):
         return None
     last = inputs.history[-1].parts if inputs.history else []
     said = [text_of(part.message) for part in last if part.entries and part.role != "tool"]
-    return replace(
+    query = replace(
         _query(context, inputs.view, gist(inputs.question.text), meaning),
         previous=gist("\n".join(said)),
         now=inputs.question.time,
         horizon=inputs.current.start,
     )
-
-
-def recall_for(
-    context: SessionContext, inputs: TurnInput, meaning: Meaning | None
-) -> Recall | None:
-    wanted = context.policy.recalls and has_a_past(context, inputs)
-    if not wanted or (query := query_for(context, inputs, meaning)) is None:
-        return None
-
-    @cache
-    def ranked(visible_from: int, tokens: int) -> _Found:
-        shown = replace(query, visible_from=visible_from)
-        return _Found(inputs.view, recall.rank(shown, inputs.view.indexes, context.policy, tokens))
-
-    return ranked
+    return _Recall(inputs.view, query, context.policy)
 
 
 def checked_query(text: object) -> str:
@@ -103,19 +108,37 @@ def checked_query(text: object) -> str:
     return text
 
 
-def search(context: SessionContext, text: str, k: int) -> list[Hit]:
-    text = gist(checked_query(text))
+def search(
+    context: SessionContext,
+    text: str,
+    k: int,
+    *,
+    since: When = None,
+    until: When = None,
+    session: Names = None,
+    speaker: Names = None,
+    task: str | None = None,
+) -> list[Hit]:
+    text = gist(checked_query(text)).strip()
     if not isinstance(k, int) or k < 0:
         raise InputError(f"k must be a whole number that is not negative; got {k!r:.40}.")
-    if not k or not text.strip():
+    if not isinstance(task, str | None):
+        raise InputError(f"task must be text; got {task!r:.40}.")
+    filters = filters_of(since, until, speaker, context.policy.timezone)
+    names = names_of("session", session)
+    if not k or not (text or any(one is not None for one in (since, until, names, speaker, task))):
         return []
-    writing.intent(context, text)
-    meaning = embedding.meaning_of(context, text) if context.models.embedder else None
+    meaning = embedding.meaning_of(context, text) if text and context.models.embedder else None
     if meaning and not embedding.catch_up(context, meaning):
         meaning = None
     with context.read_view() as view:
         query = _query(context, view, text, meaning)
-        return _Found(view, recall.search(query, view.indexes, context.policy, k)).hits()
+        query = query if task is None else replace(query, task=task)
+        indexes = [
+            view.index_of(marks) for marks in view.family if names is None or marks.name in names
+        ]
+        ranking = recall.search(query, indexes, context.policy, k, filters)
+        return recall.hits(ranking, _entries(view, ranking))
 
 
 def expand(
@@ -130,10 +153,12 @@ def expand(
         start = what
     if not isinstance(start, int) or not isinstance(end, int | None):
         raise InputError("expand takes a summary, a hit, or the positions of messages.")
-    with context.reading() as (db, head):
-        marks = next((marks for marks in session_rows.family(db, head) if marks.name == name), None)
+    with context.read_view() as view:
+        marks = next((marks for marks in view.family if marks.name == name), None)
         if marks is None:
             raise InputError(f"This user has no session {name!r:.80}.")
-        stop = min(start + 1 if end is None else end, marks.length)
-        task = head.state.task if task is None else task
-        return [e.message for e in log.forward(db, marks.id, max(start, 0), stop, task=task)]
+        # A hit may be from another task, if the search asked for one.
+        if task is None and not isinstance(what, Hit):
+            task = view.head.state.task
+        entries = view.forward(marks, max(start, 0), start + 1 if end is None else end, task)
+        return [entry.message for entry in entries]

@@ -87,12 +87,15 @@ def with_days(text: str, time: str) -> str:
         return text
     prose = _CODE.sub(lambda code: " " * len(code[0]), text) if "`" in text else text
     pieces, later, at = [], {}, 0
-    for period in periods(prose, datetime.fromisoformat(time).date()):
+    day = datetime.fromisoformat(time).date()
+    for period in periods(prose, day):
+        if period.first == period.last == day and text.startswith(("?", "？"), period.end):
+            continue  # "How can I help you today?"
         if period.meant and _SENTENCE_END.match(text, period.end):
             pieces += [text[at : period.end], f" ({period.meant})"]
             at = period.end
         elif period.meant:
-            later[f"{text[period.start : period.end].lower()} ({period.meant})"] = None
+            later[f"{text[period.start : period.end]} ({period.meant})"] = None
     return "".join([*pieces, text[at:], f" [{', '.join(later)}]" if later else ""])
 
 
@@ -159,6 +162,8 @@ def _season(parts: Parts, today: date) -> Days:
 def _ago(parts: Parts, today: date) -> Days:
     """Nobody means an exact day by "two months ago", so it spreads half a unit each way."""
     unit, count = parts["unit"], parts["number"]
+    if unit == "weekend":
+        return _period({"unit": unit, "shift": count}, today)
     size = _UNIT_DAYS[unit]
     middle, spread = today - timedelta(size * count), timedelta(size // 2)
     meant = str(middle) if unit == "day" else f"~{middle}"

@@ -62,7 +62,7 @@ def test_ahead_takes_the_next_such_day(text, day):
     [
         ("My appointment is tomorrow.", "My appointment is tomorrow (2024-05-07)."),
         ("We moved last month. It's nice.", "We moved last month (2024-04). It's nice."),
-        ("Yesterday I ran.", "Yesterday I ran. [yesterday (2024-05-05)]"),
+        ("Yesterday I ran.", "Yesterday I ran. [Yesterday (2024-05-05)]"),
         ("我后天去复查。", "我后天去复查。 [后天 (2024-05-08)]"),
         ("I read it in three days, a few weeks ago, on Friday.", None),
         ("Call `today` on 3 March 2021.", None),

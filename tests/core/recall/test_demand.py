@@ -1,7 +1,7 @@
 import pytest
 
 from ctxmode import Policy
-from ctxmode.recall import Ranking
+from ctxmode.recall import Claim, Ranking
 from tests.core.recall.logs import Log, buried, said
 
 LOG = Log(
@@ -60,7 +60,7 @@ def test_a_question_on_another_subject_recalls_nothing(text):
     ],
 )
 def test_a_clear_question_about_the_past_takes_the_room(text):
-    assert LOG.rank(text).demand == 1
+    assert LOG.rank(text).claim > Claim.SPARE_ROOM
 
 
 @pytest.mark.parametrize(
@@ -76,14 +76,18 @@ def test_a_clear_question_about_the_past_takes_the_room(text):
     ],
 )
 def test_chat_requests_and_follow_ups_only_take_spare_room(text):
-    assert 0 < LOG.rank(text).demand <= 0.3
+    ranking = LOG.rank(text)
+    assert ranking.candidates
+    assert ranking.claim == Claim.SPARE_ROOM
 
 
 def test_a_question_on_the_subject_at_hand_keeps_the_recent_turns():
     log = Log([*buried(said("Sourdough needs a starter.")), said("Sourdough starter is fussy.")])
     question = "Why does sourdough starter smell?"
-    assert log.rank(question).demand == 1
-    assert 0 < log.rank(question, visible_from=len(log.messages) - 1).demand <= 0.3
+    assert log.rank(question).claim > Claim.SPARE_ROOM
+    ranking = log.rank(question, visible_from=len(log.messages) - 1)
+    assert ranking.candidates
+    assert ranking.claim == Claim.SPARE_ROOM
 
 
 def test_the_threshold_decides_about_a_partial_match():

@@ -5,7 +5,8 @@ import pytest
 
 from ctxmode.messages import fingerprint
 from ctxmode.recall import Index, encode, is_current, pack_vectors, passage_texts
-from ctxmode.recall.passages import PASSAGE_BYTES, VERSION, cut
+from ctxmode.recall.cutting import PASSAGE_BYTES, cut
+from ctxmode.recall.passages import VERSION
 from ctxmode.text.sentences import sentences
 from tests.core.recall.logs import Log, chatter, row, said
 
@@ -88,7 +89,7 @@ def test_vectors_belong_to_one_model():
 
 def test_a_change_to_the_stored_form_comes_with_a_new_version():
     blob = encode(said("Last week I flew to Lima on LA-2470.\n我们吃了火锅。"))
-    assert (VERSION, fingerprint(blob.hex())) == (1, "7a0237130a18611edf622a02")
+    assert (VERSION, fingerprint(blob.hex())) == (2, "8ae0662df3987db6fd8e9318")
     assert is_current(blob)
     assert not is_current(bytes([VERSION + 1]) + blob[1:])
 
@@ -97,7 +98,7 @@ def test_a_change_to_the_stored_form_comes_with_a_new_version():
 def test_long_text_is_cut_at_paragraphs_and_then_at_sentences(sentence):
     long = "".join(map(sentence.format, range(200))).strip()
     text = f"A short opening.\n\n{long}\r\n\r\nA short close."
-    passages = [text[start:end] for start, end in cut(text)]
+    passages = [text[start:end] for start, end in cut(text, 0, len(text))]
     assert (passages[0], passages[-1]) == ("A short opening.", "A short close.")
     assert [one for passage in passages for one in sentences(passage)] == sentences(text)
     assert max(len(passage.encode()) for passage in passages) <= PASSAGE_BYTES
@@ -105,6 +106,6 @@ def test_long_text_is_cut_at_paragraphs_and_then_at_sentences(sentence):
 
 @pytest.mark.parametrize("text", ['{"a": 1, "b": [2]},' * 900, "x" * 9000, "长" * 9000])
 def test_text_without_sentences_is_cut_and_nothing_is_lost(text):
-    passages = [text[start:end] for start, end in cut(text)]
+    passages = [text[start:end] for start, end in cut(text, 0, len(text))]
     assert "".join(passages).replace(" ", "") == text.replace(" ", "")
     assert max(len(passage.encode()) for passage in passages) <= PASSAGE_BYTES * 1.5

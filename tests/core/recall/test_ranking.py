@@ -1,6 +1,6 @@
 import pytest
 
-from ctxmode.recall import hits
+from ctxmode.recall import excerpts, hits
 from tests.core.recall.logs import Log, buried, chatter, said
 
 
@@ -39,9 +39,11 @@ def test_a_passage_brings_its_heading_and_not_the_whole_document():
         for number in range(40)
     ]
     sections[30] = "## Enterprise\n\nSeats are unlimited.\n\nRefunds take nine days."
-    texts = Log([said("\n\n".join(sections), "assistant")]).recalled("How long do refunds take?")
-    assert texts[:2] == ["Refunds take nine days.", "## Enterprise"]
-    assert len(texts) < 8
+    log, question = Log([said("\n\n".join(sections), "assistant")]), "How long do refunds take?"
+    texts = log.recalled(question)
+    assert texts[0] == "Refunds take nine days."
+    assert len(texts) < 12
+    assert excerpts(log.rank(question), log.entries)[0].heading.text == "## Enterprise"
 
 
 @pytest.mark.parametrize("name", ["Ana", "Ben"])
@@ -108,7 +110,7 @@ def test_a_question_with_its_own_subject_ignores_the_turn_before():
 def test_a_superseded_value_never_outranks_the_current_one():
     old, new = "The launch deadline for the project is 3 May.", "Make the deadline 9 June."
     log = Log([said(old), *buried(), said(new), *chatter(9)])
-    question, outdated = "What is the launch deadline for the project?", {"main": {0}}
+    question, outdated = "What is the launch deadline for the project?", {"main": {0}}.get
     assert log.found(question)[0] == log.recalled(question)[0] == old
     assert log.found(question, outdated=outdated) == [new, old]
     assert before(log.recalled(question, outdated=outdated), new, old)

@@ -9,6 +9,7 @@ from ctxmode.messages import text_of
 from tests.core.recall.logs import buried, chatter, said
 
 POLICY = Policy(window=1500, output_reserve=0, tokenizer="cl100k_base")
+RETRIEVE = POLICY.replace(mode="retrieve")
 RACE = "The greyhound came second at Shelbourne."
 QUESTION = "Where did the greyhound come second?"
 
@@ -24,9 +25,9 @@ def holding(messages, **options):
 
 
 def by_subject(texts):
-    """Knows that a greyhound is a dog."""
-    dogs = [any(word in text for word in ("greyhound", "dog")) for text in texts]
-    return [[1.0, 0.1] if dog else [0.1, 1.0] for dog in dogs]
+    """Knows that a greyhound is the champion."""
+    alike = [any(word in text for word in ("greyhound", "champion")) for text in texts]
+    return [[1.0, 0.1] if one else [0.1, 1.0] for one in alike]
 
 
 def test_an_old_turn_is_recalled_once_under_its_date():
@@ -42,7 +43,7 @@ def test_a_turn_that_is_in_the_prompt_is_not_recalled():
 
 
 def test_a_few_excerpts_that_displace_nothing_do_not_repeat_the_history():
-    session = holding([said("The greyhound is called Pixel."), *chatter(200)])
+    session = holding([said("The greyhound is called Pixel."), *chatter(200)], policy=RETRIEVE)
     session.assemble("Hello")
     session.add(said(RACE), said("Well done.", "assistant"), *chatter(10))
     prompt = session.assemble("Remind me about the greyhound.")
@@ -59,7 +60,7 @@ def test_a_match_is_shown_wherever_it_lies_in_the_history_that_recall_displaces(
 
 
 def test_chat_leaves_the_start_of_the_prompt_alone():
-    session = holding(buried(said(RACE), said("Well done.", "assistant")))
+    session = holding(buried(said(RACE), said("Well done.", "assistant")), policy=RETRIEVE)
     plain, recalling = session.assemble("Thanks!"), session.assemble("I saw a greyhound.")
     assert "excerpts" not in plain.report.sections
     assert RACE in recalling.messages[-1]["content"]
@@ -80,12 +81,12 @@ def test_most_of_each_prompt_repeats_the_one_before():
 
 
 def test_vectors_find_a_paraphrase():
-    messages, question = buried(said(RACE)), "How did my dog do?"
+    messages, question = buried(said(RACE)), "How did my champion do?"
     policy = POLICY.replace(mode="retrieve")
     assert RACE not in shown(holding(messages, policy=policy).assemble(question))
     hybrid = holding(messages, policy=policy, embedder=by_subject)
     assert RACE in shown(hybrid.assemble(question))
-    assert [hit.text for hit in hybrid.search("dog")] == [RACE]
+    assert [hit.text for hit in hybrid.search("champion")] == [RACE]
 
 
 @pytest.mark.parametrize(("first", "second"), [("ana", "ben"), ("ana", None), (None, None)])
