@@ -119,7 +119,7 @@ def _calls(message: Message, known_invalid: list[Any]) -> dict[str, list[Any]]:
     valid, invalid = [], []
     # Those that LangChain found invalid come last, and were stored with its reasons.
     unjudged = message["tool_calls"][: len(message["tool_calls"]) - len(known_invalid)]
-    for given, call in zip(unjudged, calls_of(message), strict=False):
+    for given, call in zip(unjudged, calls_of(message | {"content": None}), strict=False):
         name, arguments = call["function"]["name"], call["function"]["arguments"]
         try:
             parsed = (

@@ -80,6 +80,11 @@ def with_breakpoint(
     return [*messages[:place], marked, *messages[place + 1 :]]
 
 
+def refuses_breakpoint(error: Exception) -> bool:
+    """Whether Anthropic found a one-hour breakpoint after ours. Later middleware can add one."""
+    return "cache_control block must not come after" in str(error)
+
+
 def _breakpoints(value: object) -> list[Any]:
     if isinstance(value, dict):
         own = [value["cache_control"]] if value.get("cache_control") else []

@@ -31,7 +31,11 @@ def test_each_provider_is_recognised_through_the_real_clients(client):
         for server.provider in OVERFLOWS:
             overflow = overflow_of(raised(client, server))
             sent = server.requests[-1].tokens
-            expected = {"vllm": Overflow(200, sent, 50), "no numbers": Overflow()}
+            expected = {
+                "vllm": Overflow(200, sent, 50),
+                "no numbers": Overflow(),
+                "bedrock": Overflow(),
+            }
             assert overflow == expected.get(server.provider, Overflow(200, sent)), server.provider
 
 
@@ -83,6 +87,46 @@ def test_other_refusals_are_not_overflows(client, refusal):
             "The input token count exceeds the maximum number of tokens allowed 131072.",
             (131072, None, None),
         ),
+        (
+            "This model's maximum prompt length is 131072 but the request contains 537812 tokens.",
+            (131072, 537812, None),
+        ),
+        (
+            "Your request exceeded model token limit: 262144 (requested: 265424)",
+            (262144, None, None),
+        ),
+        ("invalid params, context window exceeds limit (2013)", (None, None, None)),
+        (
+            "Trying to keep the first 9120 tokens when context the overflows. However, the model "
+            "is loaded with context length of only 4096 tokens, which is not enough.",
+            (4096, 9120, None),
+        ),
+        (
+            "The number of tokens to keep from the initial prompt is greater than the context "
+            "length (n_keep: 5000 >= n_ctx: 4096).",
+            (4096, 5000, None),
+        ),
+        (
+            "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 4096. Given: "
+            "4000 `inputs` tokens and 512 `max_new_tokens`",
+            (4096, 4000, 512),
+        ),
+        ("`inputs` must have less than 4095 tokens. Given: 5000", (4095, 5000, None)),
+        (
+            "Requested token count exceeds the model's maximum context length of 8192 tokens. You "
+            "requested a total of 9000 tokens: 8000 tokens from the input messages and 1000 tokens "
+            "for the completion.",
+            (8192, 8000, 1000),
+        ),
+        (
+            "Input length (9000 tokens) exceeds the maximum allowed length (8186 tokens).",
+            (8186, 9000, None),
+        ),
+        ("prompt token count of 93854 exceeds the limit of 64000", (64000, 93854, None)),
+        (
+            "413 {'type': 'request_too_large', 'message': 'Request exceeds the maximum size'}",
+            (None, None, None),
+        ),
         ("Range of input length should be [1, 30720]", (30720, None, None)),
         ("the input length exceeds the context length", (None, None, None)),
     ],
@@ -97,6 +141,8 @@ def test_wordings(text, expected):
         "Request too large for gpt-4o on tokens per min (TPM): Limit 30000, Requested 45000.",
         "Too many tokens, please wait before trying again.",
         "max_tokens is too large: 90000. This model supports at most 16384 completion tokens",
+        "max_tokens exceeds the limit of 8192",
+        "Username exceeds the maximum allowed length (24).",
         "Invalid 'messages[1].name': string too long.",
         pytest.param("1" * 1_000_000, id="digits"),
     ],
@@ -119,9 +165,12 @@ def test_causes_and_groups_are_followed_but_not_an_error_being_handled():
 
 
 def test_a_plain_http_error_is_read_from_its_response():
-    def error(**body):
+    def error(status=400, **body):
         request = httpx.Request("POST", "http://127.0.0.1/")
-        return httpx.HTTPStatusError("400", request=request, response=httpx.Response(400, **body))
+        return httpx.HTTPStatusError(
+            "400", request=request, response=httpx.Response(status, **body)
+        )
 
     assert overflow_of(error(text=TOO_LONG)) == Overflow(800, 900)
+    assert overflow_of(error(413, text="<h1>Request Entity Too Large</h1>")) == Overflow()
     assert overflow_of(error(content=iter([b"never read"]))) is None

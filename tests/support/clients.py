@@ -67,7 +67,8 @@ def llamaindex_model(provider, server, **settings):
     if provider == "anthropic":
         from llama_index.llms.anthropic import Anthropic
 
-        own |= {"model": CLAUDE, "max_tokens": 2048, "thinking_dict": THINKING}
+        # For older models this client sends a temperature, which the SDK no longer takes.
+        own |= {"model": "claude-opus-5", "max_tokens": 2048, "thinking_dict": THINKING}
         return Anthropic(base_url=server.origin, **own | settings)
     if provider == "gemini":
         from llama_index.llms.google_genai import GoogleGenAI

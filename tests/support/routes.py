@@ -300,7 +300,7 @@ def _check_lifetimes(raw):
     controls = re.findall(r'"(?:cache_control|last)": (\{.*?\})', json.dumps(marked))
     hours = ['"1h"' in control for control in controls]
     if hours != sorted(hours, reverse=True):
-        raise Refusal("a ttl='1h' cache_control block must not come after a ttl='5m' one")
+        raise Refusal("a ttl='1h' cache_control block must not come after a ttl='5m' block")
 
 
 def _check_server_tools(messages):

@@ -12,7 +12,6 @@ from cachetools import LRUCache
 
 from ctxmode import folding
 from ctxmode.assembly import replies
-from ctxmode.assembly.replies import without_reasoning as without_reasoning
 from ctxmode.assembly.report import Note, note_on
 from ctxmode.blocks import Block, call_id, hosted_link, is_text, kind_of
 from ctxmode.languages import load

@@ -11,11 +11,7 @@ from collections.abc import Mapping, Sequence
 from ctxmode.assembly import replies
 from ctxmode.assembly.parts import Part, PartBuilder
 from ctxmode.assembly.report import note_on
-from ctxmode.messages import Message, fingerprint
-
-
-def is_signed(message: Message) -> bool:
-    return message["role"] == "assistant" and replies.is_claudes(message, ())
+from ctxmode.messages import fingerprint
 
 
 def chained(

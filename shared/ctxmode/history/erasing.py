@@ -73,7 +73,7 @@ def _goes_on(text: str, edge: str, neighbour: str) -> bool:
 class Eraser:
     """Finds any of some texts as whole words, in any case and spacing, also as JSON spells them."""
 
-    def __init__(self, texts: Iterable[str], *, whole_words: bool = True) -> None:
+    def __init__(self, texts: Iterable[str]) -> None:
         self._needles = {
             _flat(spelling): text
             for text in {text.strip() for text in texts} - {""}
