@@ -25,6 +25,14 @@ def _content(parts):
     ]
 
 
+def _call(item):
+    if item["type"] == "custom_tool_call":
+        custom = {"name": item["name"], "input": item["input"]}
+        return {"id": item["call_id"], "type": "custom", "custom": custom}
+    arguments = item.get("action") or json.loads(item["arguments"])
+    return wire_call(item["call_id"], item.get("name", "computer"), arguments)
+
+
 class ResponsesRoute:
     """An item's id says whether reasoning came before it: `fc_3_1_after_rs_3`."""
 
@@ -46,9 +54,7 @@ class ResponsesRoute:
             if role != "assistant" or not messages or messages[-1]["role"] != role:
                 messages.append({"role": "system" if role == "developer" else role, "content": []})
             if kind in _OUTPUTS:
-                given = item.get("arguments") and json.loads(item["arguments"])
-                arguments = given or item.get("input") or item.get("action") or {}
-                call = wire_call(item["call_id"], item.get("name", "computer"), arguments)
+                call = _call(item)
                 messages[-1].setdefault("tool_calls", []).append(call)
             elif kind == "message":
                 messages[-1]["content"] += _content(item["content"])
@@ -96,7 +102,8 @@ class ResponsesRoute:
             output.append(call | {"call_id": call_id})
         for number, item in enumerate(output):
             after = f"_after_{reasoning}" if reply.thinking else ""
-            item |= {"id": f"item_{reply_id}_{number}{after}", "status": "completed"}
+            prefix = "".join(word[0] for word in item["type"].split("_"))[:2]
+            item |= {"id": f"{prefix}_{reply_id}_{number}{after}", "status": "completed"}
         if reply.thinking:
             summary = [{"type": "summary_text", "text": reply.thinking}]
             output.insert(0, {"type": "reasoning", "id": reasoning, "summary": summary})

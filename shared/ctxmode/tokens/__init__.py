@@ -1,6 +1,5 @@
 """Counting what a model is sent."""
 
 from ctxmode.tokens.counter import MESSAGE_OVERHEAD, PROMPT_OVERHEAD, Counter, counter_for
-from ctxmode.tokens.media import is_media
 
-__all__ = ["MESSAGE_OVERHEAD", "PROMPT_OVERHEAD", "Counter", "counter_for", "is_media"]
+__all__ = ["MESSAGE_OVERHEAD", "PROMPT_OVERHEAD", "Counter", "counter_for"]

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 
-from ctxmode.blocks import PAYLOAD_KEYS, Block, fields_of, kind_of, media_type, unwrapped
+from ctxmode.blocks import PAYLOAD_KEYS, Block, fields_of, media_type, unwrapped
 
 LOW_DETAIL_TOKENS = 85
 
@@ -13,10 +13,6 @@ _CAPTION_KEYS = ("title", "context", "filename", "transcript", "revised_prompt")
 # documents are less dense than that.
 _BYTES_A_TOKEN = 250
 _PAGE_KEYS = ("page_count", "num_pages", "pages")
-
-
-def is_media(block: Block) -> bool:
-    return kind_of(block) == "media"
 
 
 def media_tokens(
