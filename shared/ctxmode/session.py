@@ -44,6 +44,7 @@ from ctxmode.runtime.books import scope_of
 from ctxmode.runtime.context import SessionContext
 from ctxmode.runtime.events import OnEvent
 from ctxmode.runtime.models import LLM, NER, Allowance, Embedder, Models, OnFact
+from ctxmode.runtime.search_filters import Names, When
 from ctxmode.runtime.threads import twin
 from ctxmode.store import Store, log, open_store, summaries
 from ctxmode.store.database import Location
@@ -180,9 +181,31 @@ class Session:
             return [[row.body for row in tail] for _, tail in groupby(rows, lambda r: r.branch)]
 
     @_diagnosed
-    def search(self, query: str, k: int = 5) -> list[Hit]:
-        """Passages from the current task, in this session and the user's others, best first."""
-        return recalling.search(self._context, query, k)
+    def search(
+        self,
+        query: str,
+        k: int = 5,
+        *,
+        since: When = None,
+        until: When = None,
+        session: Names = None,
+        speaker: Names = None,
+        task: str | None = None,
+    ) -> list[Hit]:
+        """Passages from the current task, in this session and the user's others, best first.
+
+        The keywords narrow it to a time, to some sessions or speakers, or to another task.
+        """
+        return recalling.search(
+            self._context,
+            query,
+            k,
+            since=since,
+            until=until,
+            session=session,
+            speaker=speaker,
+            task=task,
+        )
 
     @_diagnosed
     def expand(self, start: int | Summary | Hit, end: int | None = None) -> list[Message]:

@@ -19,6 +19,7 @@ from ctxmode.messages import Message, check_name, text_of
 from ctxmode.policy import Policy
 from ctxmode.recall import encode
 from ctxmode.records import Fact, Summary
+from ctxmode.runtime import sketching
 from ctxmode.runtime.context import SessionContext
 from ctxmode.runtime.recalling import checked_query
 from ctxmode.runtime.rederiving import rewritten
@@ -237,6 +238,8 @@ def erasure(
         deletions.note(db, scope, work.noted)
         for head in family:
             summaries.void_claims(db, head)
+            if head.name in work.changed:
+                sketching.renew(db, head)
             prompts.erase(db, head.id, finds=work.finds, messages=work.changed, facts=work.noted)
             session_rows.save_erased(db, head)
         if family or work.count:

@@ -12,7 +12,7 @@ from ctxmode.history.forgetting import holds, without
 from ctxmode.history.snapshot_format import SavedMessage, Snapshot
 from ctxmode.messages import moment, text_of
 from ctxmode.records import Frame, Summary
-from ctxmode.runtime import deleted, rederiving, writing
+from ctxmode.runtime import deleted, rederiving, sketching, writing
 from ctxmode.runtime.context import SessionContext
 from ctxmode.store import decisions, facts, format1, ledgers, log, owners, session_rows, summaries
 from ctxmode.store.decisions import Decision
@@ -103,6 +103,7 @@ def _log(db: Connection, head: SessionRow, saved: Snapshot, lines: list[log.Line
     state.branches += max((message.branch for message in saved.messages), default=0)
     head.length = saved.length
     log.recount(db, head)
+    sketching.renew(db, head)
     times = {message.time for message in saved.messages if not message.branch}
     state.said = max((moment(time).timestamp() for time in times), default=0.0)
 

@@ -16,7 +16,7 @@ from sqlalchemy import Connection
 
 from ctxmode.assembly.parts import PartBuilder
 from ctxmode.facts import FactBook
-from ctxmode.recall import Index, IndexRow, encode, is_current
+from ctxmode.recall import Index, IndexRow, Sketches, encode, is_current
 from ctxmode.records import Entry, Summary
 from ctxmode.runtime.books import HeldBook
 from ctxmode.store import Store, log, session_rows
@@ -90,12 +90,15 @@ class UserCache:
 
     def reset(self) -> None:
         self._sessions: dict[tuple[str, bool], SessionCache] = {}
+        self.sketches = Sketches()
         self.derived = False
         """Whether the current judge is known to have read all of the user's sessions."""
 
     @property
     def weight(self) -> int:
-        return 20_000 + sum(cached.weight for cached in self._sessions.values())
+        return (
+            20_000 + self.sketches.weight + sum(cached.weight for cached in self._sessions.values())
+        )
 
     def session(self, name: str, whole: bool = True) -> SessionCache:
         if (cached := self._sessions.get((name, whole))) is None:

@@ -17,7 +17,7 @@ from ctxmode.messages import moment
 from ctxmode.policy import Policy
 from ctxmode.recall import encode, is_current
 from ctxmode.records import Entry, Fact, Summary
-from ctxmode.runtime import learning
+from ctxmode.runtime import learning, sketching
 from ctxmode.runtime.context import SessionContext
 from ctxmode.runtime.turn_input import language_of
 from ctxmode.store import Store, facts, log, owners, session_rows, summaries
@@ -79,6 +79,7 @@ def _step(store: Store, name: str, policy: Policy) -> int:
             head.state.remined = stop
             if stop == head.length:
                 head.facts_version, head.state.remined = judge.VERSION, 0
+                sketching.renew(db, head)
             session_rows.save(db, head)
     return max(stop - start, 1)
 

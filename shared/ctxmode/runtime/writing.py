@@ -20,7 +20,7 @@ from ctxmode.messages import (
 )
 from ctxmode.recall import encode, intent_of
 from ctxmode.records import Entry
-from ctxmode.runtime import deleted, learning
+from ctxmode.runtime import deleted, learning, sketching
 from ctxmode.runtime.caches import cache_of
 from ctxmode.runtime.context import SessionContext
 from ctxmode.runtime.threads import given_up
@@ -170,6 +170,7 @@ def prepared(
 def append(context: SessionContext, db: Connection, head: SessionRow, batch: Batch) -> None:
     start, state, recorded = head.length, head.state, facts.stamp(head)
     log.append(db, head, batch.lines)
+    sketching.extend(db, head, batch.lines)
     stored = []
     for index, line in enumerate(batch.lines):
         state.said = max(state.said, moment(line.time).timestamp())

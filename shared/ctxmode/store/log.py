@@ -203,10 +203,6 @@ def outline(db: Connection, session: int, start: int, stop: int) -> Sequence[Seq
     return _DIGESTS.read(db, {"key": session, "start": start, "stop": stop})
 
 
-def digests(db: Connection, session: int, start: int, stop: int) -> Sequence[Sequence[Any]]:
-    return [row[:2] for row in outline(db, session, start, stop)]
-
-
 def heard_by(db: Connection, session: int, agent: str) -> set[int]:
     """The positions that the user's other conversations with this agent may read."""
     heard = select(_c.position).where(_LIVE, _c.audience.in_(["", agent]))

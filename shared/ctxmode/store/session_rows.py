@@ -97,6 +97,7 @@ class SessionRow:
     """Its messages differ in who reads them elsewhere. Otherwise all have this `audience`."""
     facts_version: int = 0
     """Of the judge that has read the whole log."""
+    sketch: bytes | None = None
     state: State = field(default_factory=State)
     learned: list[Fact] = field(default_factory=list, compare=False)
     """Not stored: what this transaction has learned, to be told once it is committed."""
@@ -122,7 +123,7 @@ _c = sessions.c
 _VERSION = select(func.max(meta.c.version)).scalar_subquery()
 _FIELDS = (
     *("name", "owner", "id", "created", "updated", "length", "epoch", "facts", "facts_epoch"),
-    *("audience", "mixed", "facts_version"),
+    *("audience", "mixed", "facts_version", "sketch"),
 )
 _WRITTEN = [name for name in _FIELDS if name not in ("id", "name")]
 _HEADS = select(*_c[_FIELDS], _c.state, _VERSION)
@@ -203,13 +204,21 @@ def marks_of(head: SessionRow) -> Marks:
     return Marks(head.id, head.name, head.length, head.epoch, head.facts, head.facts_epoch)
 
 
-def family(db: Connection, head: SessionRow, user: str | None = "", agent: str = "") -> list[Marks]:
+def family(db: Connection, head: SessionRow, user: str | None, agent: str) -> list[Marks]:
     """The sessions that a run of this user and agent may read, its own included, oldest first."""
-    own, user = marks_of(head), head.owner if user == "" else user
+    own = marks_of(head)
     if user is None:
         return [own]
     rows = _OF_USER.read(db, {"owner": user, "agent": agent})
     return sorted([own, *(Marks(*row) for row in rows if row[0] != head.id)])
+
+
+def sketches(db: Connection, ids: Sequence[int]) -> dict[int, bytes | None]:
+    found: dict[int, bytes | None] = {}
+    for first in range(0, len(ids), 5000):
+        some = select(_c.id, _c.sketch).where(_c.id.in_(ids[first : first + 5000]))
+        found.update(db.execute(some).tuples().all())
+    return found
 
 
 def by_last_write(db: Connection, user: str) -> Sequence[str]:
