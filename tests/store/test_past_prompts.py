@@ -4,20 +4,16 @@ from dataclasses import replace
 
 import pytest
 
-from ctxmode import InputError, Policy, Session, Store, explain
+from ctxmode import InputError, Policy, Session, Store
 from ctxmode.explain.past import DELETED, NOT_KEPT, words_of
 from ctxmode.store import prompts
 from tests.store.tables import places_holding, rows_of
 from tests.support.chats import assistant, calling, filler, result, user
 
-POLICY = Policy(window=1500, output_reserve=100, reports_kept=10_000)
+POLICY = Policy(window=1500, output_reserve=100)
 PICTURE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,iVBORw0KGgo="}}
 SYSTEM = "You help with gardens.\n" + "Answer with care, and say when you do not know. " * 6
 CODE = "The gate code is QX-73519."
-
-
-def past(session, number=None):
-    return explain.past_prompt(session._context, number)
 
 
 def chat(session, messages, **options):
@@ -50,7 +46,7 @@ def varied(seed):
 
 def assert_exact(session, sent):
     for number, prompt in enumerate(sent, 1):
-        kept = past(session, number)
+        kept = session.past_prompt(number)
         assert (kept.number, kept.messages, kept.missing) == (number, prompt.messages, [])
         assert replace(kept.report, excerpts=sorted(kept.report.excerpts)) == replace(
             prompt.report, excerpts=sorted(prompt.report.excerpts)
@@ -85,7 +81,7 @@ def test_prompts_outlive_the_edits_that_move_their_messages(store):
 
 
 def test_a_prompt_takes_under_two_kilobytes_though_it_is_many_times_that():
-    session = Session("chat", policy=Policy(window=4000, reports_kept=10_000))
+    session = Session("chat", policy=Policy(window=4000))
     sent = chat(session, filler(150), system=SYSTEM)
     for number in range(20):
         log = "\n".join(f"{n * 7919 % 1000} worker {n} took job {n * number}" for n in range(3000))
@@ -101,14 +97,14 @@ def test_a_question_that_is_logged_after_its_prompt_stays_and_one_never_logged_g
     session = Session(policy=POLICY)
     session.add(filler(1))
     session.assemble("Is the mauve door locked?")
-    assert "mauve" in past(session).messages[-1]["content"]
+    assert "mauve" in session.past_prompt().messages[-1]["content"]
     sent = []
     for number in range(prompts.OUTSIDE_KEPT + 1):
         sent.append(session.assemble(f"And window {number}?"))
         session.add(user(f"And window {number}?", id=str(number)), assistant("Yes."))
-    assert past(session, 2).messages == sent[0].messages
-    assert past(session, 1).messages[-1]["content"].endswith(NOT_KEPT)
-    assert past(session, 1).missing == ["question"]
+    assert session.past_prompt(2).messages == sent[0].messages
+    assert session.past_prompt(1).messages[-1]["content"].endswith(NOT_KEPT)
+    assert session.past_prompt(1).missing == ["question"]
     assert "mauve" not in repr(rows_of(session.store))
 
 
@@ -119,8 +115,8 @@ def test_documents_are_kept_for_the_last_few_prompts_only(section):
         document = f"The {colour} door. " + "It opens inwards, and sticks in wet weather. " * 6
         given = [document] if section == "references" else f"Use this:\n{document}"
         sent += chat(session, [user("Which door?"), assistant("That one.")], **{section: given})
-    assert past(session, 2).messages == sent[1].messages
-    first = past(session, 1)
+    assert session.past_prompt(2).messages == sent[1].messages
+    first = session.past_prompt(1)
     assert first.missing == [section] and NOT_KEPT in str(first.messages)
     assert first.messages[-1]["content"].endswith("Which door?")
     assert "mauve" not in repr(rows_of(session.store))
@@ -141,24 +137,31 @@ def test_what_is_deleted_is_gone_from_every_prompt_and_the_rest_stays(store, for
     long = user(f"{CODE} We decided to keep it. {'It rained all day. ' * 500}")
     chat(old, [long, assistant("I see."), *filler(40), *asking])
     sent = chat(new, [*filler(2), *asking], references=["A manual for gates."])
-    assert "QX-73519" in str(past(old).messages) and "QX-73519" in str(past(new).messages)
+    assert "QX-73519" in str(old.past_prompt().messages) and "QX-73519" in str(
+        new.past_prompt().messages
+    )
     forget(old)
     assert not places_holding(store, "QX-73519") | places_holding(store, "manual for gates")
     for session in filter(Session.messages, (old, new)):
         for number in range(1, session._context.head().state.prompts + 1):
-            assert "QX-73519" not in repr(vars(past(session, number)))
-    assert DELETED in past(new).messages[-1]["content"] + past(new).messages[0]["content"]
-    assert past(new).messages[-3:-1] == sent[-1].messages[-3:-1]
-    assert chat(new, filler(1))[0].messages == past(new).messages
+            assert "QX-73519" not in repr(vars(session.past_prompt(number)))
+    assert (
+        DELETED
+        in new.past_prompt().messages[-1]["content"] + new.past_prompt().messages[0]["content"]
+    )
+    assert new.past_prompt().messages[-3:-1] == sent[-1].messages[-3:-1]
+    assert chat(new, filler(1))[0].messages == new.past_prompt().messages
 
 
 def test_a_deleted_shared_fact_goes_from_the_prompts_of_all_who_read_it(store):
     fact = store.shared("acme").add("Always sign as the Ochre Team.")
     session = Session("chat", policy=POLICY, store=store, user="ana", shared=["acme"])
     chat(session, filler(2))
-    assert "Ochre" in str(past(session, 1).messages)
+    assert "Ochre" in str(session.past_prompt(1).messages)
     store.shared("acme").delete(fact.id)
-    assert "Ochre" not in str(past(session, 1).messages) and not places_holding(store, "Ochre")
+    assert "Ochre" not in str(session.past_prompt(1).messages) and not places_holding(
+        store, "Ochre"
+    )
 
 
 def test_past_the_limit_prompts_lose_their_text_and_then_their_figures(monkeypatch):
@@ -167,16 +170,16 @@ def test_past_the_limit_prompts_lose_their_text_and_then_their_figures(monkeypat
     sent = chat(session, filler(100))
     rows = rows_of(session.store)["prompts"]
     assert 80 <= len(rows) < 86 and 60 <= sum(row["layout"] is not None for row in rows) < 66
-    assert past(session, 41).messages == sent[40].messages
+    assert session.past_prompt(41).messages == sent[40].messages
     with pytest.raises(InputError, match="Prompt 30 is not kept"):
-        past(session, 30)
+        session.past_prompt(30)
 
 
 @pytest.mark.parametrize("number", [0, 3, -1, "1", True])
 def test_a_number_that_no_prompt_has_is_refused(number):
     session = Session(store=Store())
     with pytest.raises(InputError, match="no prompt yet"):
-        past(session, number)
+        session.past_prompt(number)
     chat(session, filler(2))
     with pytest.raises(InputError, match="numbered 1 to 2"):
-        past(session, number)
+        session.past_prompt(number)

@@ -14,6 +14,8 @@ from ctxmode.store.prompts import OUTSIDE_KEPT, UNKNOWN, Item, Source
 _DIGITS = re.compile("[0-9]+")
 _TOO_SHORT_FOR_DOCUMENTS = 200
 _WORDINGS_KEPT = 8
+_LONGEST_HEADING = 60
+"""The date, speaker and the like that a fact's line has beside its words."""
 
 
 def system_items(text: str, number: int, asked_at: int, before: Sequence[Item]) -> list[Item]:
@@ -44,7 +46,8 @@ def line_items(
     def item(line: str) -> Item:
         if not line or line.startswith("["):
             return Item("line", (), (line,))
-        sources = [_source_of(fact) for words, fact in stated if words in line]
+        least = len(line) - _LONGEST_HEADING
+        sources = [_source_of(f) for words, f in stated if len(words) >= least and words in line]
         sources += [otherwise] if otherwise else []
         return Item("line", (), (line,), tuple(sources) or UNKNOWN)
 
