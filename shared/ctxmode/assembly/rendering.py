@@ -1,7 +1,6 @@
-"""Showing text and tables to a person, in a terminal or a notebook, without a library."""
+"""Showing text and tables to a person, in a terminal or a notebook."""
 
 import re
-import unicodedata
 from collections.abc import Collection, Sequence
 from html import escape
 
@@ -25,18 +24,15 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _width(text: str) -> int:
-    wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
-    return len(text) + wide - sum(unicodedata.combining(letter) > 0 for letter in text)
-
-
 def text_table(rows: Rows, numbers: Collection[int] = ()) -> str:
     """Aligned columns. Those in `numbers` are aligned to the right."""
+    from rich.cells import cell_len  # Here, so that a server never loads it.
+
     cells = [[printable(" ".join(cell.split())) for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
 
     def padded(column: int, cell: str) -> str:
-        gap = " " * (widths[column] - _width(cell))
+        gap = " " * (widths[column] - cell_len(cell))
         return gap + cell if column in numbers else cell + gap
 
     return "\n".join("  ".join(map(padded, range(len(row)), row)).rstrip() for row in cells)
