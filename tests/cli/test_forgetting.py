@@ -1,7 +1,11 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 
-from ctxmode import Session
+from ctxmode import Session, Store
 from ctxmode.runtime import context
+from tests.store.tables import places_holding
 
 
 def names(store):
@@ -27,10 +31,39 @@ def test_a_session_or_a_user_goes(ctxmode, store):
     assert ctxmode("forget", "chats.db", "b1", "--all", "-y") == "Forgotten: 1 session.\n"
     assert names(store) == {"a1", "a2"}
     assert (
-        "Delete 2 sessions of 'ana'"
+        "Delete 2 sessions of 'ana' and"
         in ctxmode.run("forget", "chats.db", "--user", "ana", input="y\n").stderr
     )
     assert not names(store)
+
+
+@pytest.mark.parametrize(
+    "what",
+    [
+        ["a1", "--all"],
+        ["a1", "--message", 0],
+        ["a1", "--text", "never text"],
+        ["--user", "ana"],
+        None,
+    ],
+    ids=str,
+)
+def test_a_deletion_that_a_reader_blocked_is_finished_by_running_it_again(
+    ctxmode, store, monkeypatch, what
+):
+    monkeypatch.setitem(Store.__init__.__kwdefaults__, "timeout", 0.05)
+    rule = next(fact for fact in store.user("ana").facts() if "Never text" in fact.value)
+    command = (
+        ["forget", "chats.db", *what]
+        if what
+        else ["memory", "delete", "chats.db", "--user", "ana", rule.id]
+    )
+    with closing(sqlite3.connect("chats.db")) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM ctxmode_messages").fetchall()
+        assert "run again" in ctxmode.error(*command, "-y")
+    assert "now gone" in ctxmode.run(*command, "-y").stderr
+    assert not places_holding(store, "Never text")
 
 
 def test_only_sessions_past_the_age_go(ctxmode, store, monkeypatch):

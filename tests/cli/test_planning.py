@@ -40,6 +40,16 @@ def test_the_split_adds_up_to_the_window_and_leaves_out_what_the_mode_does(ctxmo
         ({"text_config": LLAMA, "vision_config": {"num_hidden_layers": 2}}, 128 * KIB),
         (LLAMA | {"layer_types": (["linear_attention"] * 3 + ["full_attention"]) * 8}, 32 * KIB),
         (LLAMA | {"full_attention_interval": 4}, 32 * KIB),
+        (LLAMA | {"attn_layer_period": 8, "attn_layer_offset": 4}, 16 * KIB),
+        (LLAMA | {"hybrid_override_pattern": "M-M-ME*-" * 4}, 16 * KIB),
+        (LLAMA | {"attn_layer_indices": [9, 18, 27]}, 12 * KIB),
+        (LLAMA | {"attn_layer_indices": None}, 128 * KIB),
+        (LLAMA | {"full_attn_idxs": [2, 5]}, 8 * KIB),
+        (LLAMA | {"attn_type_list": [0, 0, 0, 0, 0, 0, 0, 1] * 4}, 16 * KIB),
+        (LLAMA | {"layers_block_type": ["mamba", "mamba", "mamba", "hybrid"] * 8}, 32 * KIB),
+        (LLAMA | {"linear_attn_config": {"full_attn_layers": [4, 8]}}, 8 * KIB),
+        (LLAMA | {"block_types": ["recurrent", "recurrent", "attention"]}, 40 * KIB),
+        (LLAMA | {"kv_lora_rank": 512, "qk_rope_head_dim": 64}, 32 * 576 * 2),
         ({"n_layer": 12, "n_head": 12, "n_embd": 768}, 36 * KIB),
         ({"n_layer": 12, "n_head": 12, "n_embd": 768, "multi_query": True}, 3 * KIB),
     ],
@@ -58,6 +68,18 @@ def test_a_model_that_the_formula_overstates_is_pointed_out(ctxmode):
     assert "sliding-window" in ctxmode("plan", *saved(LLAMA | {"sliding_window": 4096}))
     unused = LLAMA | {"sliding_window": 4096, "use_sliding_window": False}
     assert "sliding-window" not in ctxmode("plan", *saved(unused))
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        {"sliding_window_pattern": 4},
+        {"layer_types": (["sliding_attention"] * 3 + ["full_attention"]) * 8},
+    ],
+)
+def test_sliding_layers_keep_only_their_window(ctxmode, pattern):
+    cache = ctxmode.json("plan", *saved(LLAMA | pattern | {"sliding_window": 1024}))["kv_cache"]
+    assert cache["bytes"] == 4 * KIB * (8 * 131_072 + 24 * 1024)
 
 
 def test_what_is_missing_or_wrong_is_named(ctxmode):

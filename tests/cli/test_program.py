@@ -27,14 +27,22 @@ def test_importing_the_library_leaves_the_command_lines_libraries_alone():
     assert done.stdout.strip() == "set()"
 
 
-@pytest.mark.parametrize("name", main.commands)
+COMMANDS = {
+    **main.commands,
+    **{f"memory {name}": one for name, one in main.commands["memory"].commands.items()},
+}
+
+
+@pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_and_option_has_help(ctxmode, name):
-    assert f" {name} " in ctxmode(name, "--help")
-    options = [p for p in main.commands[name].params if p.param_type_name == "option"]
+    assert f" {name} " in ctxmode(*name.split(), "--help")
+    options = [p for p in COMMANDS[name].params if p.param_type_name == "option"]
     assert all(option.help for option in options)
 
 
-@pytest.mark.parametrize("command", [*READING, ("sessions",), ("copy", "other.db")], ids=str)
+@pytest.mark.parametrize(
+    "command", [*READING, ("sessions",), ("copy", "other.db"), ("backup", "other.db")], ids=str
+)
 def test_reading_creates_no_store(ctxmode, command):
     before = set(Path().iterdir())
     assert "typo.db" in ctxmode.error(command[0], "typo.db", *command[1:])

@@ -53,7 +53,6 @@ def read(tmp_path):
         lines(CHAT),
         lines([CHAT]),
         "\ufeff\r\n" + lines(CHAT).replace("\n", "\r\n\r\n"),
-        lines(CHAT).encode("utf-16"),
         "".join(json.dumps(message, indent=2) for message in CHAT),
         [{**message, "role": message["role"].upper()} for message in CHAT],
         [
@@ -61,7 +60,7 @@ def read(tmp_path):
             for m in CHAT
         ],
     ],
-    ids=["list", "object", "lines", "line", "windows", "utf-16", "jq", "upper", "aliases"],
+    ids=["list", "object", "lines", "line", "windows", "jq", "upper", "aliases"],
 )
 def test_openai_messages_as_people_save_them(read, data):
     assert read(data) == [Transcript(None, CHAT, None)]
@@ -86,6 +85,28 @@ def test_rows_of_different_sessions_are_not_mixed(read):
     assert read(lines(rows)) == [Transcript("a", rows[::2]), Transcript("b", rows[1::2])]
     with pytest.raises(InputError, match="line 5: others name their session"):
         read(lines(rows) + HI)
+
+
+@pytest.mark.parametrize("keys", [("chat_id", "user_id"), ("chatId", "userId")])
+@pytest.mark.parametrize(
+    ("chats", "users", "expected"),
+    [
+        ("1122", "aabb", [("1", "a", "01"), ("2", "b", "23")]),
+        ("1122", "a b ", [("1", "a", "01"), ("2", "b", "23")]),
+        ("1111", "aabb", [("a-1", "a", "01"), ("b-1", "b", "23")]),
+        ("    ", "aabb", [("a", "a", "01"), ("b", "b", "23")]),
+        ("1111", "a b ", [("1", None, "0123")]),
+    ],
+    ids=["both", "replies unowned", "numbered per user", "no chats", "a group"],
+)
+def test_rows_keep_their_chats_and_users_apart(read, keys, chats, users, expected):
+    rows = [
+        {"role": ("user", "assistant")[n % 2], "content": str(n)}
+        | {key: name.strip() or None for key, name in zip(keys, names, strict=True)}
+        for n, names in enumerate(zip(chats, users, strict=True))
+    ]
+    found = [(t.id, t.user, "".join(m["content"] for m in t.messages)) for t in read(rows)]
+    assert found == expected
 
 
 @pytest.mark.parametrize("time", [1700000000, 1700000000000])
@@ -145,7 +166,7 @@ def test_langchain_dumps(read, dump):
         lc.AIMessageChunk("Rain."),
         lc.ChatMessage("Thanks", role="user", name="ana"),
     ]
-    thanks = {"role": "user", "content": "Thanks", "name": "ana"}
+    thanks = {"role": "user", "content": "Thanks", "name": "ana", "langchain": {"type": "chat"}}
     assert read(dump(messages)) == [Transcript(None, [*CHAT, thanks])]
 
 
@@ -194,20 +215,27 @@ def test_llamaindex_media_and_thinking(read):
     [
         ("", "holds no messages"),
         ([], "holds no messages"),
-        ("Dear diary", "line 1: not valid JSON at column 1, 'Dear diary'"),
+        ("Dear diary", "line 1: not JSON, but 'Dear diary'"),
         (f"{HI}\n{HI[:-1]}\n{HI}", "line 3: .* starts on line 2"),
         (f"{HI}\n\n{HI[:-1]}\n", "line 3: .* cut off"),
         (f"{HI}\n{{'role': 'user'}}", "line 2: not valid JSON at column 2"),
         (f"{HI}\n".encode() + '"你好"'.encode("gbk"), "line 2: not UTF-8"),
-        ({"name": "a-package", "version": "1"}, "line 1: not a transcript"),
-        ([1, 2], "line 2: expected a message or a conversation"),
-        ({"id": "x", "messages": [CHAT[0], {"role": "narrator"}]}, "line 8: message 2 .*narrator"),
-        ([{"role": "user", "text": "Hi"}], 'line 2: message 1 has no "content"'),
+        (
+            {"name": "a-package", "version": "1"},
+            "line 1: not a transcript.* reads exports from ChatGPT",
+        ),
+        (lines(CHAT).encode("utf-16"), "line 1: not UTF-8"),
+        ([1, 2], r"line 1: at \[0\]: expected a message or a conversation"),
+        (
+            {"id": "x", "messages": [CHAT[0], {"role": "narrator"}]},
+            r"at \.messages\[1\]: message 2 .*narrator",
+        ),
+        ([{"role": "user", "text": "Hi"}], 'message 1 has no "content".* reads exports from'),
         (f'{HI}\n{{"messages": []}}', "line 2: a whole conversation stands among"),
         (f'{{"messages": []}}\n{HI}', "line 2: a single message stands among"),
         ({"messages": CHAT, "conversations": CHAT}, "both"),
         ('{"role": "user", "content": "a", "content": "b"}', "'content' two different values"),
-        ({"tools": 3, "messages": CHAT}, 'line 2: "tools" is not a list'),
+        ({"tools": 3, "messages": CHAT}, r'at \.tools: "tools" is not a list'),
         pytest.param("[" * 100_000, "nested more than", id="deep"),
     ],
 )

@@ -8,7 +8,18 @@ import click
 
 from ctxmode import __version__
 from ctxmode.assembly.rendering import printable
-from ctxmode.cli import chatting, evaluating, forgetting, looking, moving, planning, replaying
+from ctxmode.cli import (
+    backing_up,
+    chatting,
+    evaluating,
+    exporting,
+    forgetting,
+    importing,
+    looking,
+    planning,
+    remembering,
+    replaying,
+)
 from ctxmode.errors import CtxModeError
 
 
@@ -54,9 +65,12 @@ for _command in (
     looking.why,
     looking.sessions,
     looking.facts,
-    moving.export,
-    moving.import_,
-    moving.copy,
+    remembering.memory,
+    exporting.export,
+    importing.import_,
+    backing_up.copy,
+    backing_up.backup,
+    backing_up.restore,
     forgetting.forget,
 ):
     main.add_command(_command)

@@ -79,11 +79,10 @@ def chat(
     database = stores.opened(store, create=True)
     with (
         closing(endpoint),
-        Session(
+        database.session(
             session,
             policy=choice.policy(stores.last_settings(database, session)),
-            store=database,
-            user=user,
+            **({} if user is None else {"user": user}),
             llm=(lambda messages: endpoint.complete(messages).text) if model_summaries else None,
         ) as conversation,
     ):

@@ -40,14 +40,15 @@ def report(store: str, session: str, output: Path) -> None:
 @click.argument("store")
 @click.argument("session")
 @click.argument("text")
+@click.option("--prompt", type=int, metavar="N", help="Counting from 1. By default the last.")
 @terminal.json_option
-def why(store: str, session: str, text: str, as_json: bool) -> None:
-    """Follow TEXT, a few words of the conversation, to the session's last prompt.
+def why(store: str, session: str, text: str, prompt: int | None, as_json: bool) -> None:
+    """Follow TEXT, a few words of the conversation, to one of the session's prompts.
 
     Says where it is stored, whether it is anchored, summarised or recalled, whether it was sent,
     and which setting would change that.
     """
-    explanation = stores.existing_session(store, session).why(text)
+    explanation = stores.existing_session(store, session).why(text, prompt)
     if as_json:
         terminal.show_json(explanation.to_dict())
     else:
@@ -79,26 +80,29 @@ def facts(store: str, session: str, history: bool, as_json: bool) -> None:
     """List the rules and facts that hold in SESSION, with those of its user's other sessions."""
     found = stores.existing_session(store, session).facts(history=history)
     if as_json:
-        terminal.show_json([*map(_as_json, found)])
+        terminal.show_json([*map(fact_as_json, found)])
     else:
         print_facts(found, session)
 
 
-def _as_json(fact: Fact) -> dict[str, Any]:
+def fact_as_json(fact: Fact) -> dict[str, Any]:
     later = fact.superseded_by
     return fields_of(fact) | {"session": fact.session, "superseded_by": later and fields_of(later)}
 
 
+def source_of(fact: Fact, session: str = "") -> str:
+    source = fact.source if fact.position is None else f"message {fact.position}"
+    return source if fact.session in (session, "") else f"{source} of {fact.session}"
+
+
 def print_facts(found: Sequence[Fact], session: str) -> None:
-    rows = [["kind", "key", "from", "value"]]
+    rows = [["kind", "key", "reach", "from", "value"]]
     for fact in found:
-        source = fact.source if fact.position is None else f"message {fact.position}"
-        source += "" if fact.session == session else f" of {fact.session}"
         value = one_line(fact.value, 100)
         if later := fact.superseded_by:
             replaced = f"replaced by {one_line(later.value, 40)}"
             value += f" ({'lifted' if later.kind == 'retire' else replaced})"
-        rows.append([fact.kind, fact.key, source, value])
+        rows.append([fact.kind, fact.key, fact.reach, source_of(fact, session), value])
     if found:
         terminal.table(rows)
     else:

@@ -44,6 +44,8 @@ def plan(
     """
     given = {name: size for name, size in sizes.items() if size}
     shape = replace(read_shape(config) if config else Shape(), **given)
+    if given.keys() - {"layers"}:
+        shape = replace(shape, latent=None)
     policy = choice.policy()
     if shape.window and "window" not in policy.model_fields_set:
         policy = policy.replace(window=shape.window)
@@ -55,10 +57,12 @@ def plan(
     split = _split(policy, system)
     if as_json:
         cache = each and {
-            **{name: getattr(shape, name) for name in ("layers", "kv_heads", "head_size")},
+            **{
+                name: getattr(shape, name) for name in ("layers", "kv_heads", "head_size", "latent")
+            },
             "bits": bits,
             "bytes_a_token": round(each),
-            "bytes": round(each * policy.window),
+            "bytes": round(shape.bytes_for(policy.window, bits)),
             "caveat": shape.caveat,
         }
         terminal.show_json(
@@ -73,9 +77,11 @@ def plan(
         terminal.say("For the KV cache, give --config, or --layers, --kv-heads and --head-size.")
         return
     formula = f"2 x {shape.layers} layers x {shape.kv_heads} KV heads x {shape.head_size}"
+    if shape.latent:
+        formula = f"{shape.layers} layers x {shape.latent} numbers of latent attention"
     terminal.say(
         f"KV cache: {formula} x {bits / 8:g} bytes = {_in_units(each)} a token, "
-        f"{_in_units(each * policy.window)} for the window. {shape.caveat}".rstrip()
+        f"{_in_units(shape.bytes_for(policy.window, bits))} for the window. {shape.caveat}".rstrip()
     )
 
 

@@ -16,7 +16,6 @@ from ctxmode.messages import Message, role_of
 from ctxmode.policy import Policy
 from ctxmode.session import Session
 from ctxmode.store import Store
-from ctxmode.store.prompts import FIGURES_KEPT
 from ctxmode.tokens import PROMPT_OVERHEAD
 from ctxmode.transcripts import Transcript, read_transcripts
 
@@ -71,7 +70,7 @@ class Tally:
 
 
 @click.command(short_help="Run a transcript through a policy, and count the tokens sent.")
-@click.argument("file", type=stores.FILE)
+@click.argument("file", type=stores.FILE_OR_FOLDER)
 @policy_options
 @click.option("--store", "location", metavar="STORE", help="Keep it, for `report` and `why`.")
 @click.option("--session", metavar="ID", help="The id to keep it under. By default the file's.")
@@ -81,17 +80,18 @@ def replay(
 ) -> None:
     """Build the prompt for each reply in FILE, and compare it with sending the full history.
 
-    FILE is JSON or JSON Lines with one conversation or many: OpenAI messages, ShareGPT, or a
-    LangChain or LlamaIndex dump. No model is called.
+    FILE is JSON or JSON Lines with one conversation or many: OpenAI messages, ShareGPT, a
+    LangChain or LlamaIndex dump, or an export from ChatGPT, Claude or Open WebUI. No model is
+    called.
 
     \b
       ctxmode replay chat.json --window 4096
       ctxmode replay chat.json --policy support --store chats.db
     """
     policy = choice.policy()
-    if "reports_kept" not in policy.model_fields_set:
-        policy = policy.replace(reports_kept=FIGURES_KEPT if location else 0)
-    transcripts = read_transcripts(file)
+    if location is None:
+        policy = policy.replace(reports_kept=0)
+    transcripts = read_transcripts(file, lambda why: terminal.say(f"Skipped {why}", aside=True))
     ids = stores.session_ids(transcripts, file, session)
     target = stores.opened(location, create=True) if location else None
     if target:
@@ -119,8 +119,8 @@ def _replayed(
     tallies = []
     steps = sum(1 for _, transcript in named for _ in _calls(transcript.messages))
     with terminal.progress("Replaying", steps) as advance:
-        for name, (_, messages, tools) in named:
-            session = Session(name, policy=policy, store=store)
+        for name, (_, messages, tools, user) in named:
+            session = Session(name, policy=policy, store=store, user=user)
             tally, added = Tally(name, policy.budget, len(messages)), 0
             for position in _calls(messages):
                 session.add(messages[added:position])

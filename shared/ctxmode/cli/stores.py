@@ -8,18 +8,23 @@ from pathlib import Path
 from typing import Any
 
 import click
+from sqlalchemy import select
 
+from ctxmode.cli import terminal
 from ctxmode.errors import InputError
 from ctxmode.explain.reading import past
+from ctxmode.history import retention
 from ctxmode.messages import check_name
 from ctxmode.policy import Policy
 from ctxmode.session import Session
-from ctxmode.store import Store, session_rows
+from ctxmode.store import Store, schema, session_rows
 from ctxmode.store.database import url_of
 from ctxmode.transcripts import Transcript
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
+FINISHED = "What was deleted earlier is now gone from the store's files too."
 
 
 def opened(location: str, *, create: bool = False) -> Store:
@@ -40,18 +45,31 @@ def last_settings(store: Store, name: str) -> dict[str, Any]:
     return last._found.settings if last else {}
 
 
-def existing_session(location: str, name: str, *, counts: bool = False) -> Session:
+def existing_session(location: str | Store, name: str, *, counts: bool = False) -> Session:
     """Under its last policy, less the tokenizer: that may be a file on another machine.
 
     Unless the command `counts` tokens, no vocabulary is loaded.
     """
-    store = opened(location)
+    store = location if isinstance(location, Store) else opened(location)
     if not has_session(store, name):
         near = get_close_matches(name, [info.id for info in store.sessions()], n=1)
         hint = f"Did you mean {near[0]!r}?" if near else "`ctxmode sessions` lists those it has."
         raise InputError(f"The store has no session {name!r}. {hint}")
     policy = Policy(**last_settings(store, name) | {"tokenizer": None if counts else len})
     return store.session(name, policy=policy)
+
+
+def is_unfinished(store: Store) -> bool:
+    """Whether a reader blocked the last deletion from clearing the store's files."""
+    return bool(store._reader.scalar(select(schema.meta.c.unpurged)))
+
+
+def finish_deleting(store: Store) -> bool:
+    """For a deletion that is run again, and no longer finds what it names."""
+    if unfinished := is_unfinished(store):
+        retention.purge(store)
+        terminal.say(FINISHED, aside=True)
+    return unfinished
 
 
 def session_ids(transcripts: Sequence[Transcript], file: Path, given: str | None) -> list[str]:

@@ -7,16 +7,23 @@ from contextlib import contextmanager
 
 import click
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
+from rich.progress import DownloadColumn, MofNCompleteColumn, Progress
 
 from ctxmode.assembly.rendering import UNPRINTABLE, Rows, printable, text_table
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 
 
 def say(text: str = "", *, aside: bool = False) -> None:
     """What is said `aside` goes to standard error, and so not down a pipe."""
-    click.echo(printable(text), err=aside)
+    # A progress bar swaps the stream while it runs, to keep lines clear of it.
+    click.echo(printable(text), file=sys.stderr if aside else None)
+
+
+def confirm(question: str) -> None:
+    """Ends the command unless the answer is yes."""
+    click.confirm(printable(question), abort=True, err=True)
 
 
 def table(rows: Rows, numbers: Collection[int] = ()) -> None:
@@ -32,14 +39,16 @@ def show_json(data: object) -> None:
 
 
 @contextmanager
-def progress(doing: str, total: int) -> Iterator[Callable[[], None]]:
+def progress(
+    doing: str, total: int | None, *, of_bytes: bool = False
+) -> Iterator[Callable[..., None]]:
     """A bar on standard error, if that is a terminal. Call what it yields after each step."""
     with Progress(
         *Progress.get_default_columns(),
-        MofNCompleteColumn(),
+        DownloadColumn() if of_bytes else MofNCompleteColumn(),
         console=Console(stderr=True),
         transient=True,
         disable=not sys.stderr.isatty(),
     ) as bar:
         task = bar.add_task(doing, total=total)
-        yield lambda: bar.advance(task)
+        yield lambda steps=1: bar.advance(task, steps)

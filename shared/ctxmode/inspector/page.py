@@ -3,14 +3,18 @@
 import base64
 import hashlib
 import os
+import re
 from importlib.resources import files
+from pathlib import Path
 
 import jinja2
 
 from ctxmode.errors import InputError
+from ctxmode.files import replacing
 from ctxmode.inspector.contents import contents_of
 from ctxmode.session import Session
 
+_OWN_START = rb"<!doctype html>\s*<html.*?Content-Security-Policy.*?<title>[^<]* ctxmode</title>"
 _SCRIPTS = ("elements.js", "chart.js", "prompt.js", "memory.js", "page.js")
 
 
@@ -30,13 +34,23 @@ def page_of(session: Session) -> str:
 
 
 def write_page(session: Session, path: str | os.PathLike[str]) -> None:
-    """A new file is readable by its owner only, as the store is."""
-    page = page_of(session).encode()
+    """It is readable by its owner only, and replaces no file but an earlier report."""
+    target = Path(path).expanduser().resolve()
     try:
-        with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(page)
+        if target.exists() and not _is_replaceable(target):
+            raise InputError(f"{path} holds something else than a report. Give another file.")
+        with replacing(target) as file:
+            file.write(page_of(session).encode())
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _is_replaceable(target: Path) -> bool:
+    if not target.is_file():
+        return False
+    with open(target, "rb") as file:
+        start = file.read(4096)
+    return not start or re.match(_OWN_START, start, re.DOTALL) is not None
 
 
 def _asset(name: str) -> str:

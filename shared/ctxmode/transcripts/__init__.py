@@ -1,5 +1,6 @@
-"""Reading conversations from files, as OpenAI clients, ShareGPT and the frameworks save them."""
+"""Reading conversations as chat products, OpenAI clients and the frameworks save them."""
 
-from ctxmode.transcripts.conversations import Transcript, read_transcripts
+from ctxmode.transcripts.conversations import read_transcripts
+from ctxmode.transcripts.exports import Transcript
 
 __all__ = ["Transcript", "read_transcripts"]

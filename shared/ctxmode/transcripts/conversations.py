@@ -1,25 +1,29 @@
 """Finding the conversations in a file."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ctxmode.errors import InputError
-from ctxmode.messages import Message, check_json
+from ctxmode.messages import Message, check_json, role_of
 from ctxmode.transcripts.dialects import embedded_json, is_message, to_messages
-from ctxmode.transcripts.files import Document, Route, read_documents
+from ctxmode.transcripts.exports import Transcript, conversations_of, is_export
+from ctxmode.transcripts.files import WHAT_IS_READ, Document, Route, read_documents, sources_of
+from ctxmode.transcripts.products import exported, is_exported
 
 _MESSAGES_KEYS = ("messages", "conversations", "conversation", "chat_history")
-_SESSION_KEYS = ("session_id", "conversation_id", "thread_id")
+_SESSION_KEYS = (
+    "session_id",
+    "conversation_id",
+    "thread_id",
+    "chat_id",
+    "dialog_id",
+    "dialogue_id",
+)
+_USER_KEYS = ("user_id", "user")
 # Where a LlamaIndex memory, a LangChain `dumpd` and a classic LangChain memory keep the rest.
 _WRAPPER_KEYS = ("chat_store", "primary_memory", "kwargs", "chat_memory")
-
-
-class Transcript(NamedTuple):
-    id: str | None
-    messages: list[Message]
-    tools: list[dict[str, Any]] | None = None
 
 
 class _Part(NamedTuple):
@@ -39,12 +43,23 @@ class _Part(NamedTuple):
         return kind(f"{self.document.place(self.route)}: {problem}")
 
 
-def read_transcripts(path: str | os.PathLike[str]) -> list[Transcript]:
-    """Every conversation in a JSON or JSON Lines file, as OpenAI chat dicts.
+def read_transcripts(
+    path: str | os.PathLike[str], on_skip: Callable[[str], None] | None = None
+) -> list[Transcript]:
+    """Every conversation in a JSON or JSON Lines file or an export, as OpenAI chat dicts.
 
-    Raises `InputError`, naming the line and the cause, unless the whole file can be read.
+    Raises `InputError`, naming the place and the cause, unless the whole file can be read. With
+    `on_skip`, a conversation of an export that cannot be read is described to it and left out.
     """
-    return transcripts_in(read_documents(Path(path)), Path(path))
+    if not is_export(sources := sources_of(Path(path))):
+        return transcripts_in(read_documents(Path(path)), Path(path))
+    if not (transcripts := list(conversations_of(sources, on_skip or _refuse))):
+        raise InputError(f"{path} holds no messages.")
+    return transcripts
+
+
+def _refuse(problem: str) -> None:
+    raise InputError(problem)
 
 
 def transcripts_in(documents: list[Document], path: Path) -> list[Transcript]:
@@ -76,10 +91,32 @@ def _by_session(parts: list[_Part]) -> list[Transcript]:
         if len(set(names)) > 2:
             raise parts[names.index(None)].error("others name their session, but not this message.")
         names = [None] * len(parts)
-    sessions: dict[str | None, list[Message]] = {}
-    for name, found in zip(names, messages, strict=True):
-        sessions.setdefault(name, []).extend(found)
-    return [Transcript(name, found) for name, found in sessions.items()]
+    rows: dict[str | None, list[_Row]] = {}
+    for name, part, found in zip(names, parts, messages, strict=True):
+        rows.setdefault(name, []).append(_Row(_name(part.value, _USER_KEYS), found))
+    return [one for name, own in rows.items() for one in _by_user(name, own, parts[0])]
+
+
+class _Row(NamedTuple):
+    user: str | None
+    messages: list[Message]
+
+
+def _by_user(name: str | None, rows: list[_Row], first: _Part) -> Iterator[Transcript]:
+    """Some tables number each user's chats from 1, and some have no chats, only users."""
+    asking = (row for row in rows if any(role_of(one) == "user" for one in row.messages))
+    users: dict[str | None, list[Message]] = {row.user: [] for row in asking}
+    if len(users) > 1 and all(row.user in users for row in rows):
+        for row in rows:
+            users[row.user] += row.messages
+        for user, messages in users.items():
+            yield Transcript("-".join(filter(None, [user, name])) or None, messages, user=user)
+    elif len(users) > 1 and name is None:
+        raise first.error('the messages are several users\'. Give each a "chat_id" or a "user_id".')
+    else:
+        # A chat among several people is none of theirs.
+        owner = next(iter(users)) if len(users) == 1 else None
+        yield Transcript(name, [one for row in rows for one in row.messages], user=owner)
 
 
 def _conversations(part: _Part) -> Iterator[Transcript]:
@@ -93,11 +130,16 @@ def _conversations(part: _Part) -> Iterator[Transcript]:
             "this is a snapshot, not a transcript. `ctxmode import` restores it, and "
             "`ctxmode export --transcript` writes its messages."
         )
+    elif record.get("format") == "ctxmode.memory":
+        raise part.error("this is a user's memory, which `ctxmode memory import` reads.")
+    elif is_exported(record):
+        yield _from_product(part)
     elif keys := _message_lists(record):
         if len(keys) > 1:
             raise part.error(f'both "{keys[0]}" and "{keys[1]}" hold messages. Keep one.')
         name = _name(record, ("id", *_SESSION_KEYS))
-        yield Transcript(name, _system(part) + _messages(part.at(keys[0]).items()), _tools(part))
+        messages = _system(part) + _messages(part.at(keys[0]).items())
+        yield Transcript(name, messages, _tools(part), _name(record, _USER_KEYS))
     elif is_message(record):
         raise part.error("a single message stands among whole conversations.")
     elif isinstance(record.get("store"), dict):
@@ -112,8 +154,16 @@ def _conversations(part: _Part) -> Iterator[Transcript]:
     else:
         raise part.error(
             'not a transcript: expected a message with a "role", or an object with a list of '
-            f'"messages", but found the keys {list(record)!r:.80}.'
+            f'"messages", but found the keys {list(record)!r:.80}. {WHAT_IS_READ}'
         )
+
+
+def _from_product(part: _Part) -> Transcript:
+    try:
+        name, messages, user = exported(part.value)
+    except InputError as error:
+        raise part.error(error, type(error)) from None
+    return Transcript(name, messages, user=user)
 
 
 def _chat_store(store: _Part) -> Iterator[Transcript]:
@@ -124,7 +174,13 @@ def _chat_store(store: _Part) -> Iterator[Transcript]:
 
 
 def _name(record: dict[str, Any], keys: tuple[str, ...]) -> str | None:
-    return next((str(record[key]) for key in keys if isinstance(record.get(key), str | int)), None)
+    """The keys may be written in any style: chat_id, chatId or "Chat ID"."""
+    named = {_spelling(key): value for key, value in record.items() if type(value) in (str, int)}
+    return next(filter(None, (str(named.get(_spelling(key), "")).strip() for key in keys)), None)
+
+
+def _spelling(key: str) -> str:
+    return "".join(filter(str.isalnum, key.lower()))
 
 
 def _messages(parts: list[_Part]) -> list[Message]:
@@ -137,7 +193,13 @@ def _read(part: _Part, number: int) -> list[Message]:
     try:
         return to_messages(part.value, f"message {number}")
     except InputError as error:
-        raise part.error(error, type(error)) from None
+        # Where the first message is of no known shape, the file is likely another product's.
+        hint = f" {WHAT_IS_READ}" if number == 1 and not _is_familiar(part.value) else ""
+        raise part.error(f"{error}{hint}", type(error)) from None
+
+
+def _is_familiar(record: object) -> bool:
+    return isinstance(record, dict) and "role" in record and "content" in record
 
 
 def _system(conversation: _Part) -> list[Message]:
