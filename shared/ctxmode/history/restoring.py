@@ -61,7 +61,7 @@ def restore(context: SessionContext, saved: Snapshot, overwrite: bool) -> None:
         _state(head, saved, frames)
         state.recorded = max([state.recorded, *(event.recorded for event in kept)])
         head.facts_version = 0 if erased else saved.facts_version
-    rederiving.for_session(context)
+    rederiving.for_session(context, bounded=False, again=True)
 
 
 def _erased_at(db: Connection, name: str, noted: Collection[str]) -> set[int]:

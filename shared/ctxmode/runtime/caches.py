@@ -91,8 +91,6 @@ class UserCache:
     def reset(self) -> None:
         self._sessions: dict[tuple[str, bool], SessionCache] = {}
         self.sketches = Sketches()
-        self.derived = False
-        """Whether the current judge is known to have read all of the user's sessions."""
 
     @property
     def weight(self) -> int:
@@ -154,6 +152,8 @@ class StoreCache:
         self.resting: dict[Hashable, float] = {}
         """Until when a job whose model timed out is not tried, by the monotonic clock."""
         self.answers, self.prompts = SharedMemo(), SharedMemo()
+        self.derived = SharedMemo(4096)
+        """The sessions, by user and name, that need nothing derived again."""
         self.added = SharedMemo()
         """By session, the last async `add`: whether its caller gave up, and what it wrote."""
 
@@ -175,11 +175,11 @@ class StoreCache:
 
 
 class SharedMemo:
-    """Models' latest answers, such as a question's vector, for every session of a store."""
+    """A few small values that every session of a store can use, such as a question's vector."""
 
-    def __init__(self) -> None:
+    def __init__(self, size: int = 256) -> None:
         self._lock = threading.Lock()
-        self._held = LRUCache[Hashable, Any](256)
+        self._held = LRUCache[Hashable, Any](size)
 
     def get(self, key: Hashable) -> Any:
         with self._lock:

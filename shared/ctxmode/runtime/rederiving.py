@@ -18,6 +18,7 @@ from ctxmode.policy import Policy
 from ctxmode.recall import encode, is_current
 from ctxmode.records import Entry, Fact, Summary
 from ctxmode.runtime import learning, sketching
+from ctxmode.runtime.caches import cache_of
 from ctxmode.runtime.context import SessionContext
 from ctxmode.runtime.turn_input import language_of
 from ctxmode.store import Store, facts, log, owners, session_rows, summaries
@@ -29,22 +30,20 @@ MESSAGES_A_CALL = 2000
 _SUMMARIES_A_CALL = 100
 
 
-def is_due(context: SessionContext) -> bool:
-    with context.read_view() as view:
-        head, held = view.head, view.user_cache
-        if not held.derived and context.user is not None:
-            held.derived = not session_rows.mined_before(view.db, context.user, judge.VERSION)
-        own = (
-            head.facts_version < judge.VERSION or head.state.summaries_version < summariser.VERSION
-        )
-        return (own and head.length > 0) or (context.user is not None and not held.derived)
-
-
-def for_session(context: SessionContext, *, bounded: bool = True) -> None:
-    if is_due(context):
-        catch_up(context.store, context.user, context.id, context.policy, bounded=bounded)
-        while _summary_step(context) and not bounded:
-            pass
+def for_session(context: SessionContext, *, bounded: bool = True, again: bool = False) -> None:
+    """This process looks only until it finds nothing to do, unless told to look `again`."""
+    done, key = cache_of(context.store).derived, (context.user, context.id)
+    if done.get(key) and not again:
+        return
+    head, db = context.head(), context.store._reader
+    own = head.facts_version < judge.VERSION or head.state.summaries_version < summariser.VERSION
+    others = context.user is not None and session_rows.mined_before(db, context.user, judge.VERSION)
+    if not (own and head.length) and not others:
+        done[key] = True
+        return
+    catch_up(context.store, context.user, context.id, context.policy, bounded=bounded)
+    while _summary_step(context) and not bounded:
+        pass
 
 
 def catch_up(
