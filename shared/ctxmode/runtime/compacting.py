@@ -9,13 +9,17 @@ from itertools import islice
 
 from sqlalchemy import Connection
 
+from ctxmode.facts import FactBook
+from ctxmode.policy import Policy
 from ctxmode.records import Entry, Summary
 from ctxmode.runtime import embedding, stepping
 from ctxmode.runtime.context import SessionContext
 from ctxmode.runtime.turn_input import TurnInput, language_of
+from ctxmode.runtime.view import ReadView
 from ctxmode.store import log, summaries
 from ctxmode.store.session_rows import SessionRow
-from ctxmode.summary import merges, segments, summarise
+from ctxmode.summary import VERSION, merges, segments, summarise
+from ctxmode.tokens import counter_for
 
 _PAGE = 2000
 
@@ -43,6 +47,34 @@ def due(context: SessionContext, inputs: TurnInput, model: str | None) -> Compac
     if context.models.llm:
         new = [replace(summary, origin="pending") for summary in new]
     return Compaction(head, top, step._replace(frame=frame), new)
+
+
+def carried_on(
+    context: SessionContext, view: ReadView, top: Sequence[Summary], task: str, stop: int
+) -> list[Summary]:
+    """The summaries, of every level, that carry a task's `top` on to `stop`."""
+    return extended(context, view.db, view.head, top, task, stop)
+
+
+def rewritten(
+    db: Connection, head: SessionRow, summary: Summary, policy: Policy, book: FactBook
+) -> Summary:
+    """As code writes it now. It counts by estimate, since a tokenizer may be the application's."""
+    count = counter_for(Policy()).text
+    made: Summary | None
+    if len(below := summaries.children(db, head, summary)) > 1:
+        level = [replace(child, level=0) for child in below]
+        made = merges(level, policy.replace(summary_merge=len(level)), count)[0]
+    elif rows := log.rows(db, head, summary.start, summary.end):
+        own = (r for r in rows if r.body and r.task == summary.task and r.role != "system")
+        said = [Entry(row.position, row.body, row.time, row.task, row.tokens) for row in own]
+        if not said and all(row.role == "system" for row in rows):
+            return replace(summary, origin="received")
+        made = summarise(said, policy, count, language_of(said, policy)) if said else None
+    else:
+        return replace(summary, origin="received")
+    fields, places = (made.fields, made.places) if made else ({}, {})
+    return replace(summary, fields=fields, places=places, version=VERSION)
 
 
 def extended(
