@@ -4,9 +4,10 @@ Each is one transaction over all of the user's sessions, so it happens whole or 
 other worker can copy the text from a session that is still to do into one that is done.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
 from sqlalchemy import Connection
 
@@ -20,9 +21,10 @@ from ctxmode.policy import Policy
 from ctxmode.recall import encode
 from ctxmode.records import Fact, Summary
 from ctxmode.runtime import sketching
+from ctxmode.runtime.books import book_of
+from ctxmode.runtime.compacting import rewritten
 from ctxmode.runtime.context import SessionContext
 from ctxmode.runtime.recalling import checked_query
-from ctxmode.runtime.rederiving import rewritten
 from ctxmode.store import (
     Store,
     decisions,
@@ -60,6 +62,8 @@ class Erasure:
     """The digests of the messages that it changed, and the ids of the facts that it deleted."""
     changed: dict[str, set[int]] = field(default_factory=dict)
     """By session, the positions of those messages on any branch."""
+    tasks: dict[str, dict[int, str]] = field(default_factory=dict)
+    """By session and position, the task of each of them that is in the conversation itself."""
     finds: Callable[[str], bool] = lambda text: False
 
     def events(self) -> list[tuple[SessionRow | None, Event]]:
@@ -109,6 +113,8 @@ class Erasure:
                     decisions.rewrite(self.db, head, replace(decision, action="retire", fact=None))
                 else:
                     decisions.delete(self.db, head, decision)
+        for head in self.heads:
+            self._derived(head, eraser)
 
     def _gone(self, fact: Fact) -> None:
         self.count += 1
@@ -132,7 +138,7 @@ class Erasure:
         sources: Collection[str | None],
     ) -> Edits:
         edits: Edits = {}
-        tasks: dict[int, str] = {}
+        tasks = self.tasks.setdefault(head.name, {})
         before, replying = self.count, False
         for row in log.every_row(self.db, head):
             replying = replying and row.role != "user"
@@ -149,7 +155,6 @@ class Erasure:
                 if row.branch == 0 and row.role != "system":
                     tasks[row.position] = row.task
                     edits[row.position] = text_of(row.body), text_of(body)
-        self.derived(head, tasks, eraser)
         if self.count > before:
             log.recount(self.db, head)
         return edits
@@ -166,18 +171,16 @@ class Erasure:
         self.changed.setdefault(head.name, set()).add(position)
         self.count += 1
 
-    def derived(self, head: SessionRow, changed: Mapping[int, str], eraser: Eraser) -> None:
-        """A model may have put the text in other words, so a summary of it is written afresh.
-
-        `changed` gives the task of each position whose message has changed.
-        """
+    def _derived(self, head: SessionRow, eraser: Eraser) -> None:
+        """A model may have put the text in other words, so a summary of it is written afresh."""
+        changed, book = self.tasks[head.name], cache(partial(book_of, self.db, head))
         ledgers.forget(self.db, head, lambda item: holds(item, changed, eraser))
         for position in changed:
             vectors.delete(self.db, head.id, position, position + 1)
         for summary in sorted(summaries.every(self.db, head), key=lambda summary: summary.level):
             if any(changed.get(at) == summary.task for at in range(summary.start, summary.end)):
                 summary = replace(summary, origin="pending" if self.has_model else "extractive")
-                summary = rewritten(self.db, head, summary, self.policy)
+                summary = rewritten(self.db, head, summary, self.policy, book())
             elif not eraser.finds(f"{summary.text}\n{summary.note}"):
                 continue
             summaries.replace(self.db, head, without(summary, eraser.finds))
@@ -273,7 +276,7 @@ def forget_message(context: SessionContext, position: int) -> int:
         # "Noted." may well be said again, and tells nothing.
         if events or len(text) >= _SHORTEST_TELLING_MESSAGE or text != live.body["content"]:
             work.noted.add(live.digest)
-        work.derived(head, {} if live.role == "system" else {position: live.task}, Eraser([]))
+        work.tasks[head.name] = {} if live.role == "system" else {position: live.task}
         found = [event.fact for event in events]
         echoes = Echoes([text], found) if live.role != "system" else None
         work.run(Eraser([]), found.__contains__, echoes, [live.digest])

@@ -155,7 +155,7 @@ def _last_turns(
         start = starts[turns - 1] if len(starts) > turns else begin
         kept |= {e.position for e in log.forward(db, head.id, start, head.length, task=task)}
         # Unmerged, because the summaries are now all that is left of these turns.
-        new = compacting.extended(context, db, head, own, task, start)
+        new = compacting.carried_on(context, view, own, task, start)
         tree += [*own, *(summary for summary in new if summary.level == 0)]
     return sorted(kept), [replace(summary, origin="received") for summary in tree]
 

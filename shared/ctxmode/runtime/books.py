@@ -172,3 +172,9 @@ class HeldBook:
             if event.fact.reach == "lasting" or event.fact.session == head.name
         )
         return [event for event in events if event.fact.agent in (None, scope.agent)], made
+
+
+def book_of(db: Connection, head: SessionRow) -> FactBook:
+    """A conversation's book as its owner reads it, for work inside a transaction."""
+    whose = owners.read(db, [owners.of_user(head.owner)] if head.owner else [])
+    return HeldBook().read(db, head, Scope(head.owner, head.audience or ""), whose)

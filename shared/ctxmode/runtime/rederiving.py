@@ -16,15 +16,15 @@ from ctxmode import summary as summariser
 from ctxmode.messages import moment
 from ctxmode.policy import Policy
 from ctxmode.recall import encode, is_current
-from ctxmode.records import Entry, Fact, Summary
+from ctxmode.records import Entry, Fact
 from ctxmode.runtime import learning, sketching
+from ctxmode.runtime.books import book_of
 from ctxmode.runtime.caches import cache_of
+from ctxmode.runtime.compacting import rewritten
 from ctxmode.runtime.context import SessionContext
-from ctxmode.runtime.turn_input import language_of
 from ctxmode.store import Store, facts, log, owners, session_rows, summaries
 from ctxmode.store.facts import Event, family_of
 from ctxmode.store.session_rows import SessionRow
-from ctxmode.tokens import counter_for
 
 MESSAGES_A_CALL = 2000
 _SUMMARIES_A_CALL = 100
@@ -136,29 +136,9 @@ def _summary_step(context: SessionContext) -> bool:
         if head is None or head.state.summaries_version >= summariser.VERSION:
             return False
         older = summaries.outdated(db, head, summariser.VERSION, _SUMMARIES_A_CALL)
+        book = book_of(db, head)
         for summary in older:
-            summaries.replace(db, head, rewritten(db, head, summary, context.policy))
+            summaries.replace(db, head, rewritten(db, head, summary, context.policy, book))
         if len(older) < _SUMMARIES_A_CALL:
             head.state.summaries_version = summariser.VERSION
     return len(older) == _SUMMARIES_A_CALL
-
-
-def rewritten(db: Connection, head: SessionRow, summary: Summary, policy: Policy) -> Summary:
-    """As code writes it now. It counts by estimate, since a tokenizer may be the application's."""
-    count = counter_for(Policy()).text
-    made: Summary | None
-    if len(below := summaries.children(db, head, summary)) > 1:
-        level = [replace(child, level=0) for child in below]
-        made = summariser.merges(level, policy.replace(summary_merge=len(level)), count)[0]
-    elif rows := log.rows(db, head, summary.start, summary.end):
-        own = (r for r in rows if r.body and r.task == summary.task and r.role != "system")
-        said = [Entry(row.position, row.body, row.time, row.task, row.tokens) for row in own]
-        if not said and all(row.role == "system" for row in rows):
-            return replace(summary, origin="received")
-        made = (
-            summariser.summarise(said, policy, count, language_of(said, policy)) if said else None
-        )
-    else:
-        return replace(summary, origin="received")
-    fields, places = (made.fields, made.places) if made else ({}, {})
-    return replace(summary, fields=fields, places=places, version=summariser.VERSION)
