@@ -11,6 +11,8 @@ Unseen = Literal["instructions", "template", "documents"]
 _USUAL_DOCUMENTS = 2048
 """Two chunks of 1,024 tokens, which is what a LlamaIndex retriever returns by default."""
 _MOST_PREFIX_MESSAGES = 16
+_HISTORY_FRAME = 64
+"""The labels and filler replies that a history is laid out with."""
 
 
 def unseen_room(unseen: Unseen, policy: Policy, limit: int) -> int:
@@ -26,6 +28,17 @@ def unseen_room(unseen: Unseen, policy: Policy, limit: int) -> int:
 def most_unseen(limit: int) -> int:
     """The conversation keeps a quarter of the budget, whatever stands beside it."""
     return limit * 3 // 4
+
+
+def documents_room(limit: int, template: int, conversation: int) -> int:
+    """What retrieved text may take, beside a template and a conversation of these sizes."""
+    kept = min(limit - most_unseen(limit), conversation + _HISTORY_FRAME)
+    return max(limit - kept - template, limit // 8)
+
+
+def packing_room(limit: int) -> int:
+    """What to offer a framework that packs documents by its own count, before any history."""
+    return most_unseen(limit) * 9 // 10
 
 
 def prefix_room(tokens: int) -> int:

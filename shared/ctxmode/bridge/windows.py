@@ -22,6 +22,8 @@ class ModelSpec:
     """The provider's name for it, which tells the vocabulary of OpenAI's models."""
     tokenizer: Callable[[str], Any] | None = None
     """Its own. Counts are cached by this object, so give the same one every time."""
+    assumed: bool = False
+    """The window is only the framework's default, which it uses for any model it does not know."""
 
 
 def policy_for(
@@ -36,7 +38,11 @@ def policy_for(
     policy = policy or Policy()
     seen = _answering(policy, model or ModelSpec()) | _summarising(policy, summariser)
     changes = {name: value for name, value in seen.items() if name not in policy.model_fields_set}
-    return policy.replace(**changes) if changes else policy
+    if changes:
+        policy = policy.replace(**changes)
+    if model and model.assumed and "window" in changes:
+        policy.model_fields_set.discard("window")
+    return policy
 
 
 def _answering(policy: Policy, model: ModelSpec) -> dict[str, Any]:

@@ -27,6 +27,11 @@ def test_a_window_that_nothing_states_stays_assumed(model):
     assert "window" not in policy_for(None, model, ModelSpec(window=2048)).model_fields_set
 
 
+def test_a_frameworks_default_window_is_used_and_stays_assumed():
+    policy = policy_for(None, ModelSpec(window=3900, assumed=True))
+    assert policy.window == 3900 and "window" not in policy.model_fields_set
+
+
 def test_the_tokenizer_is_the_policy_s_then_the_model_s():
     own = ModelSpec(name="gpt-4", tokenizer=str.split)
     assert policy_for(Policy(tokenizer=list), own).tokenizer is list
