@@ -1,11 +1,10 @@
-"""A model for chat engines that sees the finished prompt, and so can correct it."""
+"""A model for chat and query engines that sees the finished prompt, and so can complete it."""
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator, Sequence
-from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeVar
 
-from llama_index.core.base.llms.generic_utils import messages_to_history_str
 from llama_index.core.base.llms.types import (
     ChatMessage,
     ChatResponse,
@@ -19,18 +18,21 @@ from llama_index.core.base.llms.types import (
 from llama_index.core.llms import LLM
 from pydantic import PrivateAttr
 
-from ctxmode import InputError, Prompt
-from ctxmode.bridge import asent, sent, twin
-from ctxmode.tokens import counter_for
-from ctxmode_llamaindex.anthropic import for_model
+from ctxmode import BudgetError, InputError, Prompt
+from ctxmode.bridge import twin
+from ctxmode.bridge.server_history import server_keeps_history
+from ctxmode.bridge.unseen import packing_room
+from ctxmode_llamaindex.fitting import Plan, keep_query, owner_of, plan_for
+from ctxmode_llamaindex.markers import Markers, R
 from ctxmode_llamaindex.memory import CtxModeMemory
-from ctxmode_llamaindex.messages import to_dict
-from ctxmode_llamaindex.models import input_tokens
-from ctxmode_llamaindex.views import View
+from ctxmode_llamaindex.models import Wrapper
+from ctxmode_llamaindex.splicing import Given
+from ctxmode_llamaindex.turns import Call, Turn, current, current_turn
 
 T = TypeVar("T")
-Given = str | Sequence[ChatMessage]
+Learn = Callable[[object], object]
 
+_NO_LIMIT = 2**31
 _SHARED = (
     "callback_manager",
     "system_prompt",
@@ -42,44 +44,14 @@ _SHARED = (
 )
 
 
-@dataclass(frozen=True)
-class _Splice:
-    """Where the memory's view stands in an engine's prompt."""
+class CtxModeLLM(Wrapper):
+    """Give it to a query engine in place of `llm`, or to a chat engine together with `memory`.
 
-    around: list[ChatMessage]
-    """The rest of the prompt."""
-    join: Callable[[list[ChatMessage]], Given]
-    """The prompt with another view in its place."""
-
-
-def _splice(given: Given, view: list[ChatMessage]) -> _Splice | None:
-    if isinstance(given, str):
-        before, found, after = given.partition(messages_to_history_str(view))
-        rest = [ChatMessage(before + after)]
-        splice = _Splice(rest, lambda new: before + messages_to_history_str(new) + after)
-        return splice if found else None
-    messages = list(given)
-    starts = (n for n in range(len(messages)) if messages[n : n + len(view)] == view)
-    if (start := next(starts, None)) is not None:
-        head, tail = messages[:start], messages[start + len(view) :]
-        return _Splice([*head, *tail], lambda new: [*head, *new, *tail])
-    # The engines that rephrase a question write the history into one message.
-    if messages and (inner := _splice(messages[-1].content or "", view)):
-        head, role = messages[:-1], messages[-1].role
-        return _Splice(
-            [*head, *inner.around], lambda new: [*head, ChatMessage(inner.join(new), role=role)]
-        )
-    return None
-
-
-class CtxModeLLM(LLM):
-    """Give it to a chat engine in place of `llm`, together with `memory`.
-
-    It fits the history to what the engine really added, passes on the provider's token counts, and
-    tries a smaller prompt after an overflow error. Other calls pass through.
+    It gives a query's answering calls the rules and the history, and stores the query with its
+    answer. It fits a chat engine's history and nodes into one call. It passes on the provider's
+    token counts, and tries a smaller prompt after an overflow error. Other calls pass through.
     """
 
-    _llm: LLM = PrivateAttr()
     _memory: CtxModeMemory = PrivateAttr()
 
     def __init__(self, llm: LLM, memory: CtxModeMemory) -> None:
@@ -88,6 +60,7 @@ class CtxModeLLM(LLM):
             raise InputError(f"CtxModeLLM takes a model, then a CtxModeMemory; got {given}.")
         super().__init__(**{name: getattr(llm, name) for name in _SHARED})
         self._llm, self._memory = llm, memory
+        memory._binding.see(llm)
 
     @classmethod
     def class_name(cls) -> str:
@@ -100,99 +73,130 @@ class CtxModeLLM(LLM):
 
     @property
     def metadata(self) -> LLMMetadata:
-        """With the policy's window, so that engines cut retrieved text to it."""
-        policy, view = self._memory.session.policy, self._memory._view
-        limit = policy.budget - (view.prompt.report.corrected if view else 0)
-        # An engine counts in its own way, so it is not told of the last tenth.
-        window = limit * 9 // 10 + policy.output_reserve
-        sizes = {"context_window": window, "num_output": policy.output_reserve}
+        """Engines split their nodes into as many calls as this window needs."""
+        policy, turn = self._memory._binding.see(self._llm), current_turn()
+        # A chat engine would count the history in its own way. It is fitted here, in one call.
+        chatting = turn.kind == "chat engine" and self._memory.session_id in turn.exchanges
+        room = _NO_LIMIT if chatting else packing_room(policy.budget)
+        sizes = {
+            "context_window": room + policy.output_reserve,
+            "num_output": policy.output_reserve,
+        }
         return self._llm.metadata.model_copy(update=sizes | {"is_function_calling_model": False})
 
-    def _plan(self, given: Given) -> tuple[dict[str, Any], Callable[[Prompt], Given]] | None:
-        memory, view = self._memory, self._memory._view
-        splice = _splice(given, view.messages) if view and view.messages else None
-        if view is None or splice is None:
+    def join(self, turn: Turn) -> None:
+        memory = self._memory
+        if turn.kind == "query engine":
+            memory._exchange(turn)
+            if owner_of(turn, memory) is None:
+                turn.keepers[memory.session_id] = partial(keep_query, turn, memory)
+
+    def _plan(self, given: Given) -> Plan | None:
+        call = current.get()
+        call = call if call and not call.aside else Call(Turn("application"))
+        self.join(call.turn)
+        if call.turn.kind != "application" and self._memory.session_id not in call.turn.exchanges:
             return None
-        counter = counter_for(memory.session.policy)
-        added = sum(counter.message(to_dict(message)) for message in splice.around)
-        # The question is counted in any case.
-        added -= counter.text(view.request.get("question") or "")
-        request = view.request | {"reserve": max(added, 0)}
+        return plan_for(given, call, self._llm, self._memory)
 
-        def remade(prompt: Prompt) -> Given:
-            memory._sent_instead(prompt)
-            messages = View.of(memory.session, request, prompt).messages
-            # The other engines put each question's nodes first, so nothing would be read again.
-            cached = request["layout"] != "history"
-            return splice.join(for_model(self._llm, messages, cached=cached))
+    def _markers(self) -> Markers | None:
+        turn = current_turn()
+        # The chat engine or agent around a query is the one that stores the reply.
+        owner = owner_of(turn, self._memory)
+        return self._memory._exchange(owner or turn).markers
 
-        return request, remade
+    @property
+    def _learns(self) -> bool:
+        return not server_keeps_history([self._llm])
 
-    def _sent(self, given: Given, send: Callable[[Any], T]) -> tuple[Prompt | None, T]:
+    def _remade(self, plan: Plan, prompt: Prompt) -> Given:
+        self._memory._sending(plan.host, prompt)
+        return plan.remade(prompt)
+
+    def _sent(self, given: Given, send: Callable[[Any], T], whole: bool) -> tuple[T, Learn | None]:
+        """The reply, and unless it is `whole`, what is to learn from its last chunk."""
         if (plan := self._plan(given)) is None:
-            return None, send(given)
-        request, remade = plan
-        return sent(self._memory.session, lambda prompt: send(remade(prompt)), **request)
+            return send(given), None
+        if not plan.is_turn:
+            return send(plan.remade(plan.host.preview(compact=False, **plan.request))), None
+        try:
+            prompt, reply = plan.host.send(
+                lambda prompt: send(self._remade(plan, prompt)),
+                _itself if whole and self._learns else None,
+                **plan.request,
+            )
+        except BudgetError:
+            if plan.host.limit() >= plan.limit:
+                raise
+            return self._sent(given, send, whole)  # The nodes must be cut to the smaller window.
+        return reply, partial(plan.host.learn_from, prompt) if self._learns else None
 
     async def _asent(
-        self, given: Given, send: Callable[[Any], Awaitable[T]]
-    ) -> tuple[Prompt | None, T]:
+        self, given: Given, send: Callable[[Any], Awaitable[T]], whole: bool
+    ) -> tuple[T, Learn | None]:
         if (plan := await twin(self._plan)(given)) is None:
-            return None, await send(given)
-        request, remade = plan
+            return await send(given), None
+        if not plan.is_turn:
+            glance = await twin(plan.host.preview)(compact=False, **plan.request)
+            return await send(await twin(plan.remade)(glance)), None
 
         async def send_remade(prompt: Prompt) -> T:
-            return await send(await twin(remade)(prompt))
+            return await send(await twin(self._remade)(plan, prompt))
 
-        return await asent(self._memory.session, send_remade, **request)
+        try:
+            reply_of = _itself if whole and self._learns else None
+            prompt, reply = await plan.host.asend(send_remade, reply_of, **plan.request)
+        except BudgetError:
+            if await twin(plan.host.limit)() >= plan.limit:
+                raise
+            return await self._asent(given, send, whole)
+        return reply, partial(plan.host.learn_from, prompt) if self._learns else None
 
-    def _learn(self, prompt: Prompt | None, reply: Any) -> None:
-        if prompt and reply and (used := input_tokens(reply.raw)):
-            self._memory.session.record_usage(prompt, used)
+    def _call(self, method: Callable[..., R], given: Given, **kwargs: Any) -> R:
+        reply, _ = self._sent(given, lambda fitted: method(fitted, **kwargs), whole=True)
+        return markers.reply(reply) if (markers := self._markers()) else reply
 
-    def _call(self, method: Callable[..., T], given: Given, **kwargs: Any) -> T:
-        prompt, reply = self._sent(given, lambda fitted: method(fitted, **kwargs))
-        self._learn(prompt, reply)
-        return reply
-
-    async def _acall(self, method: Callable[..., Awaitable[T]], given: Given, **kwargs: Any) -> T:
-        prompt, reply = await self._asent(given, lambda fitted: method(fitted, **kwargs))
-        await twin(self._learn)(prompt, reply)
-        return reply
+    async def _acall(self, method: Callable[..., Awaitable[R]], given: Given, **kwargs: Any) -> R:
+        reply, _ = await self._asent(given, lambda fitted: method(fitted, **kwargs), whole=True)
+        return markers.reply(reply) if (markers := self._markers()) else reply
 
     def _stream(
-        self, method: Callable[..., Iterator[T]], given: Given, **kwargs: Any
-    ) -> Generator[T, None, None]:
-        def begin(fitted: Given) -> Iterator[T]:
+        self, method: Callable[..., Iterator[R]], given: Given, **kwargs: Any
+    ) -> Generator[R, None, None]:
+        def begin(fitted: Given) -> Iterator[R]:
             # A refusal shows only when the first chunk is asked for.
             chunks = iter(method(fitted, **kwargs))
             return chain(list(islice(chunks, 1)), chunks)
 
-        def relay(prompt: Prompt | None, chunks: Iterator[T]) -> Generator[T, None, None]:
+        chunks, learn = self._sent(given, begin, whole=False)
+
+        def relay() -> Generator[R, None, None]:
             chunk = None
             for chunk in chunks:
                 yield chunk
-            self._learn(prompt, chunk)
+            if learn:
+                learn(chunk)
 
-        return relay(*self._sent(given, begin))
+        return markers.stream(relay()) if (markers := self._markers()) else relay()
 
     async def _astream(
-        self, method: Callable[..., Awaitable[AsyncGenerator[T, None]]], given: Given, **kwargs: Any
-    ) -> AsyncGenerator[T, None]:
-        async def begin(fitted: Given) -> tuple[T | None, AsyncGenerator[T, None]]:
+        self, method: Callable[..., Awaitable[AsyncGenerator[R, None]]], given: Given, **kwargs: Any
+    ) -> AsyncGenerator[R, None]:
+        async def begin(fitted: Given) -> tuple[R | None, AsyncGenerator[R, None]]:
             chunks = await method(fitted, **kwargs)
             return await anext(chunks, None), chunks
 
-        prompt, (first, chunks) = await self._asent(given, begin)
+        (first, chunks), learn = await self._asent(given, begin, whole=False)
 
-        async def relay() -> AsyncGenerator[T, None]:
+        async def relay() -> AsyncGenerator[R, None]:
             if (chunk := first) is not None:
                 yield chunk
             async for chunk in chunks:
                 yield chunk
-            await twin(self._learn)(prompt, chunk)
+            if learn:
+                await twin(learn)(chunk)
 
-        return relay()
+        return markers.astream(relay()) if (markers := self._markers()) else relay()
 
     def chat(self, messages: Sequence[ChatMessage], **kwargs: Any) -> ChatResponse:
         return self._call(self._llm.chat, messages, **kwargs)
@@ -226,3 +230,7 @@ class CtxModeLLM(LLM):
     ) -> CompletionResponseAsyncGen:
         method = self._llm.astream_complete
         return await self._astream(method, prompt, formatted=formatted, **kwargs)
+
+
+def _itself(reply: T) -> T:
+    return reply

@@ -1,51 +1,37 @@
-"""The memory for chat engines and agents.
-
-A host tells a memory little about the prompt it is building, so `get` goes by how it is called:
-
-    SimpleChatEngine    get(initial_token_count=n)   the question is in the log, n tokens precede it
-    the other engines   get(input=question)          they add instructions, nodes and the question
-    an agent            get(), then get(input=...)   the question is in the log; it adds its tools
-"""
+"""The memory for chat engines and agents."""
 
 import uuid
 from collections.abc import Callable, Iterable, Sequence, Sized
 from functools import partial
-from inspect import signature
 from typing import Any, Self
 from weakref import WeakValueDictionary
 
 from llama_index.core.base.llms.types import ChatMessage
-from llama_index.core.constants import DEFAULT_CHUNK_SIZE, DEFAULT_SIMILARITY_TOP_K
 from llama_index.core.memory import BaseMemory
 from llama_index.core.workflow import Context
 from pydantic import PrivateAttr
 
 from ctxmode import InputError, Policy, Prompt, Session, Store
-from ctxmode.bridge import (
-    awaits_reply,
-    check_keywords,
-    check_reserve,
-    current_limit,
-    last_said,
-    preview,
-    reference_room,
-    set_aside,
-    twin,
-)
-from ctxmode.messages import check_name, checked, digest, role_of, text_of
-from ctxmode.runtime.events import OnEvent
-from ctxmode.runtime.models import NER
+from ctxmode.bridge import Host, check_reserve, twin
+from ctxmode.messages import Message, calls_of, check_name, checked, digest, role_of
 from ctxmode.store.database import Location
-from ctxmode.tokens import MESSAGE_OVERHEAD, counter_for
+from ctxmode_llamaindex import callers, internals
+from ctxmode_llamaindex.markers import Markers, as_shown, with_shown
 from ctxmode_llamaindex.messages import GivenMessage, to_dict
-from ctxmode_llamaindex.models import limited, policy_for
+from ctxmode_llamaindex.models import Wrapper, limited, spec_of
 from ctxmode_llamaindex.saving import Binding
 from ctxmode_llamaindex.text_tool_calls import as_calls
-from ctxmode_llamaindex.views import View, for_any_client, from_dicts, to_dicts
+from ctxmode_llamaindex.tracing import traced
+from ctxmode_llamaindex.turns import Exchange, Turn, User, current, current_turn
+from ctxmode_llamaindex.views import (
+    View,
+    checked_examples,
+    from_dicts,
+    respelling,
+    to_dicts,
+    with_room_for,
+)
 
-_INSTRUCTIONS = 400
-"""Room for an engine's template and a short system prompt."""
-_PREFIX_MESSAGES = 16
 _saved: WeakValueDictionary[str, Any] = WeakValueDictionary()
 
 
@@ -53,24 +39,18 @@ class CtxModeMemory(BaseMemory):
     """One conversation. `get` gives a prompt within the budget, and `get_all` the transcript.
 
     `token_limit` is the budget of the whole prompt. `reserve` is the part of it to keep free for
-    what a host adds unseen: instructions, retrieved nodes and tool definitions. The other keywords
-    are those of `ctxmode.Session`; `llm` and `embedder` may also be LlamaIndex's own objects.
+    what an engine adds unseen: instructions, retrieved nodes and tool definitions. Of `examples`,
+    those most like the question are sent. `trace_text` puts the prompt's text in its trace. The
+    other keywords are those of `ctxmode.Session`; `llm` and `embedder` may also be LlamaIndex's own
+    objects, and `user` a function of the run.
     """
 
     _binding: Binding = PrivateAttr()
     _reserve: int | None = PrivateAttr()
-    _view: View | None = PrivateAttr(default=None)
-    _last_prompt: Prompt | None = PrivateAttr(default=None)
-    _run: str | None = PrivateAttr(default=None)
-    """The question that an agent is working on."""
-    _superseded: bool = PrivateAttr(default=False)
-    """The last view was not sent, because one of our agents or `CtxModeLLM` built the prompt."""
-    _between_rounds: bool = PrivateAttr(default=False)
-    """The next view is for one of our agents, which will not read it."""
-    _next_reserve: int | None = PrivateAttr(default=None)
-    """What the call that the next view is for will add, as one of our agents has measured it."""
-    _tried: bool = PrivateAttr(default=False)
-    """A prompt was made for the log's last message, and nothing has come of it yet."""
+    _examples: list[str] = PrivateAttr()
+    _trace_text: bool = PrivateAttr()
+    _own_turn: Turn = PrivateAttr(default_factory=lambda: Turn("application"))
+    """For calls that no engine or agent makes."""
 
     def __init__(
         self,
@@ -78,23 +58,21 @@ class CtxModeMemory(BaseMemory):
         *,
         policy: Policy | None = None,
         store: Store | Location = None,
-        user: str | None = None,
-        llm: Any = None,
-        embedder: Any = None,
-        ner: NER | None = None,
-        on_event: OnEvent | None = None,
+        user: User = None,
         token_limit: int | None = None,
         tokenizer_fn: Callable[[str], Sized] | None = None,
         reserve: int | None = None,
+        examples: Sequence[str] = (),
+        trace_text: bool = False,
+        **options: Any,
     ) -> None:
         super().__init__()
         check_reserve(reserve)
         name = uuid.uuid4().hex if session_id is None else check_name("session id", session_id)
-        models = {"llm": llm, "embedder": embedder, "ner": ner, "on_event": on_event}
-        policy = limited(policy_for(llm, policy), token_limit, tokenizer_fn)
-        options = {"policy": policy, "store": store, "user": user, **models}
-        self._binding, self._reserve = Binding(name, options), reserve
-        _ = self.session  # Refuses a wrong option now, not in the first turn.
+        policy = limited(policy, token_limit, tokenizer_fn)
+        options |= {"policy": policy, "store": store, "user": user}
+        self._binding, self._reserve = Binding(name, options).open(), reserve
+        self._examples, self._trace_text = checked_examples(examples), trace_text
 
     @classmethod
     def class_name(cls) -> str:
@@ -113,9 +91,8 @@ class CtxModeMemory(BaseMemory):
         if "chat_store" in options:
             raise InputError(
                 "CtxModeMemory keeps messages in store= (a path or a database URL). To import a "
-                "chat store's, pass chat_history=chat_store.get_messages(key)."
+                "chat store's, call import_chat_store(chat_store, store=...) once."
             )
-        check_keywords(options.keys() - signature(cls.__init__).parameters.keys())
         memory = cls(chat_store_key if session_id is None else session_id, **options)
         if given := list(chat_history or ()):
             memory._import(given)
@@ -132,7 +109,7 @@ class CtxModeMemory(BaseMemory):
     @property
     def session(self) -> Session:
         """For pins, search, snapshots, handoff and `clear`."""
-        return self._binding.session
+        return self._binding.session(current_turn().llm)
 
     @property
     def session_id(self) -> str:
@@ -144,109 +121,146 @@ class CtxModeMemory(BaseMemory):
 
     @property
     def last_prompt(self) -> Prompt | None:
-        """What this object last gave a model to answer, with its report."""
-        return self._last_prompt
+        """What this object last gave a model to answer, with its report. None after a deletion."""
+        return self._binding.pool.last_prompt()
 
     def tokenizer_fn(self, text: str) -> Sized:
         """`SimpleChatEngine` measures its system prompt with this."""
-        return range(counter_for(self.session.policy).text(text))
+        return range(Host(self.session).counter.text(text))
+
+    def _exchange(self, turn: Turn) -> Exchange:
+        exchanges = (self._own_turn if turn.kind == "application" else turn).exchanges
+        if (exchange := exchanges.get(self.session_id)) is None:
+            given = turn.keywords.get("memory")
+            ours = isinstance(given, CtxModeMemory)
+            if given is not None and not (ours and self._binding.is_same(given._binding)):
+                # LlamaIndex would ignore `memory=`, and show one user another's conversation.
+                raise InputError(
+                    "This context holds another conversation than memory= does. "
+                    "Give each conversation a Context of its own."
+                )
+            markers = Markers() if self._binding.options["policy"].state_protocol else None
+            exchange = exchanges[self.session_id] = Exchange(markers)
+        return exchange
+
+    def _host(self, llm: object = None, asked: Message | None = None) -> Host:
+        host = Host(self._binding.session(llm), [asked] if asked else [])
+        host.traced = partial(traced, text=self._trace_text)
+        return host
+
+    def _sending(self, host: Host, prompt: Prompt) -> None:
+        self._exchange(current_turn()).sent = prompt
+        self._binding.pool.remember(host.session, prompt)
 
     def get(
         self, input: str | None = None, initial_token_count: int | None = None, **kwargs: Any
     ) -> list[ChatMessage]:
         """The messages for the next prompt. They are a view of the log, and are never stored."""
-        unread, self._between_rounds = self._between_rounds, False
-        if unread and self._view and input is not None and input == self._run:
-            return list(self._view.messages)
-        session, waiting = self.session, awaits_reply(self.session)
-        request = self._request(input, initial_token_count, waiting)
-        for_model, self._tried = waiting or input is not None, waiting
-        if for_model and not self._superseded:
-            prompt = for_any_client(session, session.assemble, request)
+        turn = current_turn()
+        exchange, host = self._exchange(turn), self._host(turn.llm)
+        if turn.kind == "agent" and not turn.language:
+            turn.language = host.language()
+        running = callers.is_running(turn, exchange, host, input)
+        if running and isinstance(turn.agent, internals.HookedAgent):
+            return [ChatMessage("")]  # It builds its own prompt. The workflow needs one message.
+        # With `CtxModeLLM` the view only holds a place, and the prompt is made at the call.
+        remade = isinstance(llm := turn.llm, Wrapper) and llm._memory is self
+        guess = host.room("documents") if self._reserve is None else self._reserve
+        unseen = 0 if remade else guess
+        if running:
+            host = self._host(llm, exchange.asked)
+            request = callers.for_running_turn(initial_token_count, unseen)
         else:
-            glance = partial(preview, session, compact=not self._superseded)
-            prompt = for_any_client(session, glance, request)
-        if for_model:
-            self._last_prompt, self._superseded = prompt, False
-        if waiting and input is None and initial_token_count is None:
-            asked = [source for source in prompt.sources if source and source["role"] == "user"]
-            self._run = text_of(asked[-1]) if asked else ""
-        self._view = view = View.of(session, request, prompt, any_client=True)
+            request = callers.for_history(turn, host, input, max(unseen, initial_token_count or 0))
+        for_model = running or input is not None
+        request["examples"] = self._examples if for_model else []
+        if for_model and not remade:
+            prompt = with_room_for(partial(callers.surplus, turn), host, host.assemble, request)
+            self._sending(host, prompt)
+        else:
+            glance = partial(host.preview, compact=turn.kind == "application")
+            prompt = with_room_for(respelling, host, glance, request)
+        exchange.view = view = View.of(host, request, prompt, llm)
         return list(view.messages)
 
-    def _request(self, question: str | None, prefix: int | None, waiting: bool) -> dict[str, Any]:
-        measured, self._next_reserve = self._next_reserve, None
-        if not waiting or question not in (None, self._run):
-            reserve = max(measured or self._unseen(), prefix or 0)
-            return {"question": question, "layout": "history", "reserve": reserve}
-        if prefix is None:
-            return {"layout": "user", "reserve": self._unseen()}
-        if not prefix:
-            return {"layout": "system", "reserve": 0}
-        # The engine counts its prefix as one text, and does not say how many messages it is.
-        frames = MESSAGE_OVERHEAD * min(1 + prefix // 4, _PREFIX_MESSAGES)
-        return {"layout": "user", "system": "", "reserve": prefix + frames}
-
-    def _unseen(self) -> int:
-        """Unless told: what a retriever returns by default, where that leaves half the budget."""
-        if self._reserve is not None:
-            return self._reserve
-        policy = self.session.policy
-        if policy.mode == "direct" and self._superseded:
-            return 0  # A guess must not refuse a conversation that is about to be measured.
-        limit = current_limit(self.session)
-        usual = min(DEFAULT_SIMILARITY_TOP_K * DEFAULT_CHUNK_SIZE + _INSTRUCTIONS, limit // 2)
-        share = reference_room(policy) + min(_INSTRUCTIONS, limit // 4)
-        return max(usual, min(share, limit * 3 // 4))
-
-    def _sent_instead(self, prompt: Prompt) -> None:
-        self._last_prompt, self._superseded = prompt, True
-
     def get_all(self) -> list[ChatMessage]:
-        """The whole transcript."""
-        return from_dicts(self.session.messages())
+        """The whole transcript, as the user saw it."""
+        return from_dicts(map(as_shown, self.session.messages()))
 
     def put(self, message: GivenMessage) -> None:
-        """Append it, unless it is a second try at a question whose model call failed."""
-        if self._tried and self._is_last_question(message):
-            self._tried, self._run = False, None
-        else:
-            self.put_messages([message])
-
-    def _is_last_question(self, message: GivenMessage) -> bool:
-        stored = to_dict(message)
-        return stored.get("role") == "user" and stored == last_said(self.session)
+        """Append it. A question that still waits for its answer is not stored again."""
+        self.put_messages([message])
 
     def put_messages(self, messages: Sequence[GivenMessage]) -> None:
-        """Append all of them, or none."""
+        """Append all of them, or none. Replies go with the question that this caller asked."""
+        turn = current_turn()
+        exchange, host = self._exchange(turn), self._host(turn.llm)
+        if markers := exchange.markers:
+            messages = [markers.restored(m) if isinstance(m, ChatMessage) else m for m in messages]
         stored = [to_dict(message) for message in self._as_logged(messages)]
-        self.session.add(stored)
-        self._tried = False
-        self._binding.revision += 1
-        if any(message.get("role") == "user" for message in stored):
-            self._run = None
+        stored = [*map(with_shown, stored)] if markers else stored
+        for message in stored:
+            if message.get("tool_call_id") in turn.failed_calls:
+                message["status"] = "error"
+            elif "reasoning_content" in message and (model := spec_of(turn.llm)):
+                message["model"] = model.name  # Models differ in when they take thinking back.
+        roles = [message.get("role") for message in stored]
+        if roles == ["user"] and exchange.sent:
+            self._ask_late(host, exchange, stored[0])
+        elif roles == ["user"]:
+            host.ask(stored[0])
+        elif exchange.asked and not {"user", "system"} & {*roles}:
+            host.answer([exchange.asked], stored)
+        else:
+            host.session.add(stored)
+        self._changed(exchange, stored)
+
+    def _ask_late(self, host: Host, exchange: Exchange, question: Message) -> None:
+        """Most engines store the question only after the model has answered it."""
+        sent, exchange.sent = exchange.sent, None
+        if sent and current_turn().kind != "application" and callers.is_deleted(host, sent):
+            self._binding.pool.last_session = None
+            return  # Its answer then finds no question, and is not stored either.
+        shown = self.last_prompt
+        host.ask(question)
+        if shown:  # The session may only now exist, which is no deletion.
+            self._binding.pool.remember(host.session, shown)
 
     def set(self, messages: Sequence[GivenMessage]) -> None:
         """Make the log end as this list does. What differs is set aside, not deleted."""
         if not messages:
             return self.reset()
-        self._run, self._tried = None, False
+        exchange, logged = self._exchange(current_turn()), self._as_logged(messages)
+        self._binding.pool.reconcile(self.session, logged)
+        exchange.asked = None
+        asks = current_turn().kind == "agent"  # An agent may be given its question in the list.
+        return self._changed(exchange, [to_dict(logged[-1])] if logged and asks else [])
+
+    def _changed(self, exchange: Exchange, stored: list[Message]) -> None:
         self._binding.revision += 1
-        return self._binding.pool.reconcile(self.session, self._as_logged(messages))
+        for message in stored:
+            if role_of(message) == "user":
+                exchange.asked = message
+            elif role_of(message) == "assistant" and not calls_of(message):
+                exchange.asked = None
 
     def _as_logged(self, messages: Sequence[GivenMessage]) -> list[GivenMessage]:
-        return as_calls(self._view.as_logged(messages) if self._view else messages)
+        view = self._exchange(self._own_turn).view
+        return as_calls(view.as_logged(messages) if view else messages)
 
     def reset(self) -> None:
         """Start afresh. Pins stay, and the old messages are in `session.branches()`.
 
         Only `session.clear()` deletes.
         """
-        set_aside(self.session)
+        self._host().set_aside()
         self._binding.revision += 1
-        self._view = self._last_prompt = self._run = None
+        self._own_turn, self._binding.pool.last_session = Turn("application"), None
 
     async def aget(self, input: str | None = None, **kwargs: Any) -> list[ChatMessage]:
+        if (call := current.get()) and call.ctx and not call.aside:
+            name = await call.ctx.store.get(internals.CURRENT_AGENT, default=None)
+            call.turn.agent = getattr(call.turn.runner, "agents", {}).get(name, call.turn.agent)
         return await twin(self.get)(input, **kwargs)
 
     async def aget_all(self) -> list[ChatMessage]:
@@ -267,8 +281,12 @@ class CtxModeMemory(BaseMemory):
     def to_dict(self, **kwargs: Any) -> dict[str, Any]:
         """Names the store, without its password. A conversation held in memory goes in whole."""
         _saved[self._binding.token] = self
-        own = {"class_name": self.class_name(), "reserve": self._reserve, "run": self._run}
-        return self._binding.saved() | own
+        return self._binding.saved() | {
+            "class_name": self.class_name(),
+            "reserve": self._reserve,
+            "examples": self._examples,
+            "trace_text": self._trace_text,
+        }
 
     @classmethod
     def from_dict(cls, data: dict[str, Any], **options: Any) -> Self:
@@ -278,7 +296,8 @@ class CtxModeMemory(BaseMemory):
             return origin
         memory = cls.model_construct()
         memory._binding = Binding.restored(data, origin._binding if origin else None)
-        memory._reserve, memory._run = data["reserve"], data["run"]
+        memory._reserve, memory._examples = data["reserve"], data.get("examples", [])
+        memory._trace_text = data.get("trace_text", False)
         if options:
             memory._reattach(options)
         return memory
@@ -286,7 +305,7 @@ class CtxModeMemory(BaseMemory):
     @classmethod
     async def from_context(cls, ctx: Context, **options: Any) -> Self:
         """The memory that an agent's context holds, given `options` as in `from_dict`."""
-        memory = await ctx.store.get("memory", default=None)
+        memory = await ctx.store.get(internals.MEMORY, default=None)
         if not isinstance(memory, cls):
             raise InputError("This context holds no CtxModeMemory. Pass memory= to its first run.")
         if options:

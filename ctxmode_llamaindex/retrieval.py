@@ -6,11 +6,14 @@ from typing import Any
 from llama_index.core.postprocessor.types import BaseNodePostprocessor
 from llama_index.core.retrievers import BaseRetriever
 from llama_index.core.schema import MetadataMode, NodeWithScore, QueryBundle, TextNode
+from llama_index.core.vector_stores import MetadataFilters
 from pydantic import Field
 
-from ctxmode import Hit, InputError, Policy, Reference
+from ctxmode import Hit, InputError, Policy, Reference, Session
 from ctxmode.bridge import chosen_references, reference_room
 from ctxmode.tokens import counter_for
+from ctxmode_llamaindex.filters import search_filters
+from ctxmode_llamaindex.turns import User, user_of
 from ctxmode_llamaindex.views import pool_of
 
 _FOR_THE_MODEL = ("role", "name", "time", "outdated")
@@ -19,30 +22,39 @@ _FOR_THE_MODEL = ("role", "name", "time", "outdated")
 class CtxModeRetriever(BaseRetriever):
     """Finds the `k` best passages in a session, and in the other sessions of its user.
 
-    With `user` and no `session_id`, it searches all of that user's. The other keywords are those of
-    `ctxmode.Session`.
+    With `user` and no `session_id`, it searches all of that user's. `filters` narrow it by `time`,
+    `session`, `speaker` and `task`. The other keywords are those of `CtxModeMemory`.
     """
 
     def __init__(
         self,
         session_id: str | None = None,
         *,
-        user: str | None = None,
+        user: User = None,
         k: int = 5,
         similarity_top_k: int | None = None,
+        filters: MetadataFilters | None = None,
         **options: Any,
     ) -> None:
         super().__init__(callback_manager=options.pop("callback_manager", None))
         if session_id is None and user is None:
             raise InputError("CtxModeRetriever needs a session_id or a user to search.")
-        self.session = pool_of(**options).session(session_id, user)
+        self._pool, self._session_id, self._user = pool_of(**options), session_id, user
+        self._filters = search_filters(filters)
+        if not callable(user):
+            _ = self.session  # Refuses a wrong name now, not in the first query.
         self.k = k if similarity_top_k is None else similarity_top_k
 
+    @property
+    def session(self) -> Session:
+        return self._pool.session(self._session_id, user_of(self._user, self._session_id))
+
     def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
-        return [*map(_node, self.session.search(query_bundle.query_str, self.k))]
+        return [*map(_node, self.session.search(query_bundle.query_str, self.k, **self._filters))]
 
     async def _aretrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
-        return [*map(_node, await self.session.asearch(query_bundle.query_str, self.k))]
+        hits = await self.session.asearch(query_bundle.query_str, self.k, **self._filters)
+        return [*map(_node, hits)]
 
 
 def _node(hit: Hit) -> NodeWithScore:

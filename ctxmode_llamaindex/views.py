@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from llama_index.core.base.llms.types import ChatMessage, TextBlock
+from llama_index.core.llms import LLM
 
-from ctxmode import Prompt, Session
-from ctxmode.bridge import Dialect, SessionPool, check_keywords, current_limit, system_prompt
+from ctxmode import InputError, Prompt
+from ctxmode.bridge import Dialect, Host, SessionPool, check_keywords
 from ctxmode.languages import detect, load
 from ctxmode.messages import Message, calls_of, checked
-from ctxmode.tokens import counter_for
-from ctxmode_llamaindex.messages import OWN, GivenMessage, key_of, sendable_message, to_dict
+from ctxmode_llamaindex.clients import for_model, with_geminis_ids
+from ctxmode_llamaindex.messages import GivenMessage, came_parsed, key_of, sendable_message, to_dict
 from ctxmode_llamaindex.models import core_models
 from ctxmode_llamaindex.text_tool_calls import as_calls, as_spoken, as_transcript
 
@@ -21,6 +22,12 @@ def pool_of(llm: Any = None, embedder: Any = None, **options: Any) -> SessionPoo
     """Sessions that take LlamaIndex's messages and models."""
     check_keywords(options)
     return SessionPool(Dialect(to_dict, key_of), **core_models(llm, embedder), **options)
+
+
+def checked_examples(examples: Sequence[str]) -> list[str]:
+    if not isinstance(examples, list | tuple) or not all(isinstance(e, str) for e in examples):
+        raise InputError("examples must be a list of texts.")
+    return list(examples)
 
 
 class Verbatim(ChatMessage):
@@ -36,9 +43,17 @@ class Verbatim(ChatMessage):
         return isinstance(other, ChatMessage) and dict(self) == dict(other)
 
 
-def _is_foreign(source: Message | None) -> bool:
-    """A call that no LlamaIndex client made does not tell which form the host's client takes."""
-    return OWN not in (source or {})
+def respelling(host: Host, prompt: Prompt) -> int:
+    """The tokens that a prompt gains when the arguments of its calls become dicts.
+
+    Every client takes a dict, and some nothing else; but OpenAI's spells it out at length.
+    """
+    count = host.counter.message
+    return sum(
+        count(message | {"tool_calls": [*map(_respelled, calls)]}) - count(message)
+        for message, source in zip(prompt.messages, prompt.sources, strict=True)
+        if (calls := calls_of(message)) and not came_parsed(source)
+    )
 
 
 def _respelled(call: dict[str, Any]) -> dict[str, Any]:
@@ -46,40 +61,35 @@ def _respelled(call: dict[str, Any]) -> dict[str, Any]:
     return call | {"function": call["function"] | {"arguments": arguments}}
 
 
-def for_any_client(
-    session: Session, assemble: Callable[..., Prompt], request: dict[str, Any]
+def with_room_for(
+    surplus: Callable[[Host, Prompt], int],
+    host: Host,
+    assemble: Callable[..., Prompt],
+    request: dict[str, Any],
 ) -> Prompt:
-    """A prompt that still fits with the arguments of foreign calls as dicts.
-
-    Every client takes a dict, and Anthropic's nothing else; but OpenAI's spells it out at length.
-    """
-    count, reserve = counter_for(session.policy).message, request["reserve"]
-    allowed = 0
+    """A prompt that still fits with what its receiver counts beyond ctxmode's figure."""
+    reserve, allowed = request["reserve"], 0
     while True:
         prompt = assemble(**request | {"reserve": reserve + allowed})
-        extra = sum(
-            count(message | {"tool_calls": [*map(_respelled, calls)]}) - count(message)
-            for message, source in zip(prompt.messages, prompt.sources, strict=True)
-            if (calls := calls_of(message)) and _is_foreign(source)
-        )
-        if extra <= allowed or prompt.tokens + reserve + extra <= current_limit(session):
+        extra = surplus(host, prompt)
+        if extra <= allowed or prompt.tokens + extra <= prompt.report.limit + allowed:
             return prompt
-        # In steps: a smaller prompt has fewer calls, and the whole surplus may exceed the budget.
+        # In steps: a smaller prompt has a smaller surplus, and the whole may exceed the budget.
         allowed = min(extra, allowed + max(prompt.tokens // 4, 1))
 
 
-def prompt_messages(prompt: Prompt, *, any_client: bool = False) -> list[ChatMessage]:
+def prompt_messages(prompt: Prompt, llm: LLM | None, *, cached: bool = False) -> list[ChatMessage]:
     """New objects every time, because agents change the messages that they get.
 
-    `any_client` is for a prompt from `for_any_client`.
+    Without a model they suit any client, and the prompt needs room for `respelling`.
     """
     heard = as_spoken(prompt.messages, prompt.sources)
-    return [
-        sendable_message(
-            message, None if spoken else source, parse=any_client and _is_foreign(source)
-        )
+    messages = [
+        sendable_message(message, None if spoken else source, parse=llm is None)
         for (message, spoken), source in zip(heard, prompt.sources, strict=True)
     ]
+    messages = with_geminis_ids(messages, prompt.sources)
+    return for_model(llm, messages, cached=cached) if llm else messages
 
 
 def to_dicts(messages: Iterable[GivenMessage]) -> list[Message]:
@@ -116,12 +126,18 @@ class View:
 
     @classmethod
     def of(
-        cls, session: Session, request: dict[str, Any], prompt: Prompt, *, any_client: bool = False
+        cls,
+        host: Host,
+        request: dict[str, Any],
+        prompt: Prompt,
+        llm: LLM | None,
+        *,
+        cached: bool = False,
     ) -> Self:
-        messages, sources = prompt_messages(prompt, any_client=any_client), list(prompt.sources)
+        messages, sources = prompt_messages(prompt, llm, cached=cached), list(prompt.sources)
         layout, system = request["layout"], ""
         if layout == "history":
-            system = system_prompt(session)
+            system = host.system_prompt()
         elif layout == "user" and messages[0].role == "system":
             system, sources = messages.pop(0).content or "", sources[1:]
         if layout == "history" and request.get("question") is None:

@@ -92,6 +92,29 @@ def chat_with(engine):
     )
 
 
+def query_chat(engine):
+    """The engine streams, or does not, as it was made."""
+
+    async def aask(question):
+        return str(await engine.aquery(question))
+
+    async def astream(question):
+        response = await engine.aquery(question)
+        return "".join([piece async for piece in response.async_response_gen()])
+
+    return Chat(
+        ask=lambda question: str(engine.query(question)),
+        aask=aask,
+        stream=lambda question: "".join(engine.query(question).response_gen),
+        astream=astream,
+    )
+
+
+def query_engine_chat(streaming, setup):
+    llm = CtxModeLLM(setup.server.openai_like(), CtxModeMemory(**setup.options))
+    return query_chat(index_of(setup.documents).as_query_engine(llm=llm, streaming=streaming))
+
+
 def engine_chat(make, wrapped, setup):
     memory, llm = CtxModeMemory.from_defaults(**setup.options), setup.server.openai_like()
     return chat_with(make(setup, CtxModeLLM(llm, memory) if wrapped else llm, memory))
@@ -225,6 +248,8 @@ SEAMS = [
         for name, make in ENGINES.items()
         for suffix, wrapped in (("", False), ("-CtxModeLLM", True))
     ),
+    Seam("llamaindex-query", partial(query_engine_chat, False), ("sync", "async")),
+    Seam("llamaindex-query", partial(query_engine_chat, True), ("stream", "astream")),
     Seam("llamaindex-block", block_chat),
     Seam("llamaindex-trimmer", trimmer_chat, tools=True),
     agent_seam(FunctionAgent),

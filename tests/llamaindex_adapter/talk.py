@@ -3,9 +3,10 @@
 from llama_index.core.llms import ChatMessage
 
 from ctxmode import Policy, Store
-from ctxmode_llamaindex import CtxModeMemory
+from ctxmode_llamaindex import CtxModeLLM, CtxModeMemory
 from tests.conformance.seam import Setup
 from tests.conformance.seams_llamaindex import ENGINES
+from tests.support.routes import Refusal
 from tests.support.server import Reply
 
 BUDGET = 1500
@@ -41,3 +42,18 @@ def script(server, *replies):
     """Have the server give these replies in order. A pair is a tool's name and its arguments."""
     queue = [Reply(calls=[reply]) if isinstance(reply, tuple) else reply for reply in replies]
     server.respond = lambda request: queue.pop(0)
+
+
+def down(request):
+    raise Refusal("Down.", status=500)
+
+
+class AsCompletion(CtxModeLLM):
+    """The same server, as a model that takes one text."""
+
+    def __init__(self, llm):
+        super().__init__(llm, memory_of())
+
+    @property
+    def metadata(self):
+        return self._llm.metadata.model_copy(update={"is_chat_model": False})

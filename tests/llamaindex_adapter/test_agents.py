@@ -203,14 +203,21 @@ async def test_a_system_message_in_the_history_joins_the_agents_own(server, kind
     assert request.tokens <= BUDGET
 
 
-async def test_a_context_is_not_lent_to_another_conversation(server):
-    runner, ana = agent(CtxModeFunctionAgent, server), memory_of("ana")
-    ctx = Context(runner)
-    for question in ("My locker opens with 7719.", "Thanks."):
-        await runner.run(question, ctx=ctx, memory=ana)
-    with pytest.raises(InputError, match="another conversation"):
-        await runner.run("What opens the locker?", ctx=ctx, memory=memory_of("bo"))
-    assert len(server.requests) == 2
+@pytest.mark.parametrize("kind", [FunctionAgent, CtxModeFunctionAgent])
+async def test_the_memory_tools_are_described_in_the_conversations_language(server, kind):
+    runner = agent(kind, server, memory_tools())
+    for question in ("我的储物柜密码是多少？", "What opens my locker?"):
+        await runner.run(question, memory=memory_of())
+    described = [request.tools[0]["function"]["description"] for request in server.requests]
+    assert [text.isascii() for text in described] == [False, True]
+
+
+async def test_a_workflows_own_structured_output_fits_too(server):
+    script(server, "Oslo.", ("Choice", {"city": "Oslo"}))
+    agents = [CtxModeFunctionAgent(llm=server.openai_like(), system_prompt=LONG * 2)]
+    run = AgentWorkflow(agents, output_cls=Choice).run
+    result = await run("Which city?", memory=memory_of(chat_history=long_talk()))
+    assert result.structured_response == {"city": "Oslo"} and server.requests[1].tokens <= BUDGET
 
 
 async def test_the_direct_mode_sends_all_that_fits(server):

@@ -4,9 +4,16 @@ from llama_index.core.llms import ChatMessage
 
 from ctxmode import BudgetError
 from ctxmode_llamaindex import CtxModeLLM
-from ctxmode_llamaindex.models import input_tokens
 from tests.conformance.seams_llamaindex import chat_with
-from tests.llamaindex_adapter.talk import BUDGET, POLICY, RULE, engine_of, long_talk, memory_of
+from tests.llamaindex_adapter.talk import (
+    BUDGET,
+    POLICY,
+    RULE,
+    AsCompletion,
+    engine_of,
+    long_talk,
+    memory_of,
+)
 from tests.support.routes import OVERFLOWS, Refusal
 
 LARGE = POLICY.replace(window=16000)
@@ -85,17 +92,6 @@ def test_nodes_far_larger_than_the_reserve_still_fit(server, kind, chat_model):
     assert not server.refused
 
 
-class AsCompletion(CtxModeLLM):
-    """The same server, as a model that takes one text."""
-
-    def __init__(self, llm):
-        super().__init__(llm, memory_of())
-
-    @property
-    def metadata(self):
-        return self._llm.metadata.model_copy(update={"is_chat_model": False})
-
-
 def test_a_question_that_no_prompt_can_hold_is_an_error(server):
     with pytest.raises(BudgetError, match="the question"):
         wrapped("context", server)[0].chat("ferry " * 3000)
@@ -106,17 +102,3 @@ def test_a_call_without_the_history_passes_through(server):
     memory.get("When?")
     CtxModeLLM(server.openai_like(), memory).chat([ChatMessage("Translate this.")])
     assert server.requests[0].messages == [{"role": "user", "content": "Translate this."}]
-
-
-@pytest.mark.parametrize(
-    ("raw", "count"),
-    [
-        ({"usage": {"prompt_tokens": 9}}, 9),
-        ({"usage": {"input_tokens": 2, "cache_read_input_tokens": 7}}, 9),
-        ({"usage_metadata": {"prompt_token_count": 9}}, 9),
-        ({"usage": None}, 0),
-        ("text", 0),
-    ],
-)
-def test_usage_is_read_in_each_providers_shape(raw, count):
-    assert input_tokens(raw) == count

@@ -12,7 +12,7 @@ from llama_index.core.storage.chat_store import SimpleChatStore
 
 from ctxmode import BudgetError, InputError, Policy, Store
 from ctxmode_langchain import CtxModeMiddleware
-from ctxmode_llamaindex import CtxModeMemory
+from ctxmode_llamaindex import CtxModeMemory, CtxModeTrimmer
 from tests.llamaindex_adapter.talk import (
     BUDGET,
     LONG,
@@ -25,6 +25,7 @@ from tests.llamaindex_adapter.talk import (
     texts,
     turns,
 )
+from tests.llamaindex_adapter.test_windows import CALLERS
 
 
 def roles(request):
@@ -202,7 +203,9 @@ def test_the_built_in_memories_keywords():
         ({"llm": "gpt"}, "llm must be"),
         ({"policy": "small"}, "policy must be"),
         ({"policy": "small", "token_limit": 900}, "policy must be"),
-        ({"chat_store": SimpleChatStore()}, "chat_history=chat_store.get_messages"),
+        ({"chat_store": SimpleChatStore()}, "import_chat_store"),
+        ({"examples": "Hi"}, "examples"),
+        ({"window": 100}, "no keyword"),
         ({"chat_history": [{"role": "robot", "content": "Hi"}]}, "unknown role"),
     ],
 )
@@ -262,3 +265,16 @@ async def test_a_clients_own_calls_go_back_as_it_spelled_them(server):
         for question in ("Read.", "Thanks."):
             await agent.run(question, memory=memory)
         assert "一" in server.requests[-1].messages[1]["tool_calls"][0]["function"]["arguments"]
+
+
+@pytest.mark.parametrize("caller", [*CALLERS, "trimmer"])
+async def test_the_examples_most_like_the_question_are_sent_and_not_stored(server, caller):
+    examples = ["Q: Can I get a refund? A: Within 30 days.", "Q: Where is the pier? A: East."]
+    options = {"examples": examples, "policy": POLICY.replace(examples=1)}
+    memory, llm = memory_of(**options), server.openai_like()
+    if caller == "trimmer":
+        llm.chat(CtxModeTrimmer(**options)(turns("I want a refund.")))
+    else:
+        await CALLERS[caller](server, llm, memory)("I want a refund.")
+    assert "30 days" in server.requests[0].text and "pier" not in server.requests[0].text
+    assert "30 days" not in repr(memory.get_all())

@@ -1,8 +1,10 @@
+import pytest
 from llama_index.core.llms import ChatMessage
 from llama_index.core.memory import Memory
 
+from ctxmode import Store
 from ctxmode_llamaindex import CtxModeMemoryBlock
-from tests.llamaindex_adapter.talk import LONG, engine_of, long_talk, texts
+from tests.llamaindex_adapter.talk import LONG, RULE, engine_of, long_talk, texts, turns
 from tests.support.prompts import text_tokens
 
 
@@ -44,3 +46,54 @@ async def test_a_block_that_takes_no_evictions_stays_empty():
     block = CtxModeMemoryBlock(accept_short_term_memory=False, priority=1)
     await filled(block, "a", "Always be brief.")
     assert block.session("a").messages() == []
+
+
+ZANZIBAR = "Never mention Zanzibar."
+
+
+@pytest.mark.parametrize("refilled", [True, False])
+@pytest.mark.parametrize("stored", [True, False])
+async def test_nothing_from_before_a_reset_is_sent(stored, refilled):
+    block = CtxModeMemoryBlock(token_limit=300, store=Store() if stored else None)
+    memory = await filled(block, "a", ZANZIBAR)
+    await memory.areset()
+    await memory.aput_messages(long_talk() if refilled else turns("Hello"))
+    sent = " ".join(texts(await memory.aget()))
+    assert "Zanzibar" not in sent and (RULE in sent) == refilled
+    assert ("Zanzibar" in repr(block.session("a").branches())) == stored
+
+
+async def test_a_reset_by_another_process_is_noticed(tmp_path):
+    def opened():
+        block = CtxModeMemoryBlock(token_limit=300, store=tmp_path / "c.db")
+        uri = f"sqlite+aiosqlite:///{tmp_path}/m.db"
+        return Memory.from_defaults("a", None, 1000, [block], async_database_uri=uri)
+
+    await opened().aput_messages(long_talk(opening=ZANZIBAR))
+    assert "Zanzibar" in " ".join(texts(await opened().aget()))
+    await opened().areset()
+    assert await opened().aget("Hello") == []
+
+
+async def test_a_restart_is_no_reset():
+    store = Store()
+    await filled(CtxModeMemoryBlock(token_limit=300, store=store), "a", RULE)
+    block = CtxModeMemoryBlock(token_limit=300, store=store)
+    assert RULE in (await Memory.from_defaults("a", memory_blocks=[block]).aget("Hi"))[0].content
+
+
+async def test_a_history_that_is_set_on_every_turn_is_held_once(server):
+    block = CtxModeMemoryBlock(token_limit=300, store=Store())
+    memory = await filled(block, "a", RULE)
+    for _ in range(2):
+        await engine_of("simple", server, memory).achat("Go on.", await memory.aget_all())
+    assert [m["content"] for m in block.session("a").messages()].count(RULE) == 1
+
+
+async def test_one_call_deletes_from_both():
+    store = Store()
+    block = CtxModeMemoryBlock(store=store, user=lambda run: f"owner of {run['session_id']}")
+    memory = await filled(block, "a", ZANZIBAR)
+    assert [info.user for info in store.sessions()] == ["owner of a"]
+    await block.adelete(memory)
+    assert await memory.aget_all() == store.sessions() == []

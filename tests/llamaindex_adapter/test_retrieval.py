@@ -1,6 +1,7 @@
 import pytest
 from llama_index.core.query_engine import RetrieverQueryEngine
 from llama_index.core.schema import MetadataMode, NodeWithScore, TextNode
+from llama_index.core.vector_stores import MetadataFilter, MetadataFilters
 
 from ctxmode import InputError, Store
 from ctxmode_llamaindex import CtxModeNodePostprocessor, CtxModeRetriever
@@ -30,6 +31,51 @@ def test_the_number_of_nodes_can_be_set(store, keyword):
     nodes = CtxModeRetriever("bo-1", store=store, **{keyword: 2}).retrieve("market museum")
     assert len(nodes) == 2
     assert nodes[0].score >= nodes[1].score > 0
+
+
+def filtered(*filters, **options):
+    made = [MetadataFilter(key=key, operator=op, value=value) for key, op, value in filters]
+    return MetadataFilters(filters=made, **options)
+
+
+@pytest.mark.parametrize(
+    ("filters", "found"),
+    [
+        ([], {"March", "April", "May"}),
+        ([("time", ">=", "2025-04-01")], {"April", "May"}),
+        ([("time", ">", "2025-03-01"), ("time", "<", "2025-05-01")], {"April"}),
+        ([("time", "==", "2025-03-01")], {"March"}),
+        ([("time", "<=", 1743508800)], {"March", "April"}),
+        ([("session", "in", ["March", "May"])], {"March", "May"}),
+        ([("speaker", "==", "assistant")], {"April"}),
+        ([("task", "==", "other")], set()),
+    ],
+)
+async def test_filters_narrow_the_search(filters, found):
+    store = Store()
+    for number, month in enumerate(["March", "April", "May"], 3):
+        said = {"content": f"The ferry in {month}.", "created_at": f"2025-0{number}-01T12:00:00Z"}
+        role = "assistant" if month == "April" else "user"
+        memory_of(month, user="ana", store=store, chat_history=[said | {"role": role}])
+    retriever = CtxModeRetriever(user="ana", store=store, filters=filtered(*filters))
+    for nodes in (retriever.retrieve("ferry"), await retriever.aretrieve("ferry")):
+        assert {node.metadata["session"] for node in nodes} == found
+
+
+@pytest.mark.parametrize(
+    "filters",
+    [
+        filtered(("colour", "==", "red")),
+        filtered(("session", "!=", "a")),
+        filtered(("time", ">", "last week")),
+        filtered(("role", "==", "user"), ("name", "==", "Ana")),
+        filtered(("session", "==", "a"), ("role", "==", "user"), condition="or"),
+        {"session": "a"},
+    ],
+)
+def test_a_filter_that_cannot_be_applied_is_refused(filters):
+    with pytest.raises(InputError):
+        CtxModeRetriever(user="ana", filters=filters)
 
 
 def test_a_retriever_needs_a_session_of_its_own_user(store):

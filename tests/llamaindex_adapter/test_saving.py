@@ -5,6 +5,7 @@ import json
 import pickle
 import re
 import weakref
+from pathlib import Path
 
 import pytest
 from llama_index.core.agent.workflow import FunctionAgent
@@ -162,3 +163,15 @@ async def test_what_is_no_saved_memory_is_refused(server):
         CtxModeMemory.from_dict({"token_limit": 3000})
     with pytest.raises(InputError, match="holds no CtxModeMemory"):
         await CtxModeMemory.from_context(Context(FunctionAgent(llm=server.openai_like())))
+
+
+async def test_a_context_with_a_memory_that_the_first_release_saved_goes_on(server):
+    agent = CtxModeFunctionAgent(llm=server.openai_like())
+    saved = Path(__file__).with_name("memory-0.1.json").read_text()
+    ctx = Context(agent)
+    await ctx.store.set("memory", CtxModeMemory.from_json(saved))
+    await agent.run("And then?", ctx=(ctx := restored(agent, ctx)))
+    memory = await CtxModeMemory.from_context(ctx)
+    assert texts(memory.get_all()) == [RULE, "Understood.", "And then?", LONG]
+    assert (memory.session.user, memory.token_limit) == ("ana", 1500)
+    assert "aisle" in server.requests[0].text
