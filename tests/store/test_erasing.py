@@ -3,7 +3,9 @@
 import json
 
 import pytest
+from llama_index.core.base.llms.types import ChatMessage, TextBlock, ThinkingBlock
 
+from ctxmode_llamaindex import from_dicts, to_dicts
 from tests.store.talk import assistant, session_in, user
 from tests.support.prompts import assert_valid
 
@@ -119,3 +121,19 @@ def test_a_long_text_that_nearly_matches_everywhere():
     session.add(assistant("ab " * 100_000 + "c"))
     assert session.forget(text="ab " * 30_000 + "c") == 1
     assert session.messages() == [assistant("ab " * 70_000 + GONE)]
+
+
+def test_a_hosted_call_goes_with_the_reasoning_that_held_the_text():
+    reasoning = {"type": "reasoning", "id": "rs_1", "summary": [{"text": "Look up Quixbury."}]}
+    search = {"type": "web_search_call", "id": "ws_1"}
+    reply = assistant([reasoning, search, said("Found.") | {"id": "msg_1"}])
+    assert after("Quixbury", user("Where?"), reply)[1] == assistant([said("Found.")])
+
+
+def test_a_llamaindex_reply_is_still_one_without_its_thinking():
+    thinking = ThinkingBlock(
+        content="Quixbury.", num_tokens=3, additional_information={"signature": "c2ln"}
+    )
+    reply = ChatMessage([thinking, TextBlock(text="Found.")], role="assistant")
+    _, left = from_dicts(after("Quixbury", user("Where?"), *to_dicts([reply])))
+    assert left.blocks == [TextBlock(text="Found.")]

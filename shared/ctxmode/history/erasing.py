@@ -8,16 +8,18 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import Any
 
+from ctxmode.assembly.replies import finished
 from ctxmode.blocks import (
     ADDRESS_KEYS,
     MIME_KEYS,
     PAYLOAD_KEYS,
     SEALED_KEYS,
+    Block,
     fields_of,
     kind_of,
     media_type,
 )
-from ctxmode.messages import REASONING_KEYS, Message, check_json, role_of
+from ctxmode.messages import REASONING_KEYS, Message, blocks_of, check_json, role_of
 
 GONE = "[forgotten]"
 
@@ -130,7 +132,13 @@ class Eraser:
             elif key != "name" or not self.finds(value or ""):
                 # Providers restrict the letters of a name, so that one goes whole.
                 erased[key] = self._data(value)
-        return erased
+        before = _sealed(message)
+        if _sealed(erased) == before:
+            return erased
+        if any(kind_of(block) == "hosted" or "id" in block for block in before):
+            # Hosted calls, and OpenAI's items, are refused without the reasoning that led to them.
+            erased = finished(erased, signatures=True)
+        return _without_layout(erased)
 
     def _part(self, part: Any) -> Any:
         """Content, a block or a call: the keys, and some of the values, are the provider's."""
@@ -181,6 +189,19 @@ class Eraser:
         if (parsed := _parsed(value)) is not None and (erased := self._data(parsed)) != parsed:
             value = json.dumps(erased, ensure_ascii=False)
         return self.text(value)
+
+
+def _sealed(message: Message) -> list[Block]:
+    return [block for block in blocks_of(message) if kind_of(block) in ("reasoning", "hosted")]
+
+
+def _without_layout(message: Message) -> Message:
+    """A framework's record of the places of blocks is wrong once some are gone."""
+    plain = dict(message)
+    for key in ("langchain", "llamaindex"):
+        if isinstance(details := plain.get(key), dict):
+            plain[key] = {name: value for name, value in details.items() if name != "blocks"}
+    return plain
 
 
 def _parsed(text: str) -> Any:
