@@ -176,11 +176,11 @@ class PartBuilder:
         given = call["custom"]["input"] if "custom" in call else call["function"]["arguments"]
         if self._as_argument(given) <= tokens:
             return call
+        if tokens < _SMALLEST_TEXT:
+            return _with_input(call, "")
         if "custom" in call:
-            return _with_input(
-                call, folding.clip(given, max(tokens, 1), self._as_argument, self.language)
-            )
-        short = folding.reduce(given, max(tokens, 1), self._as_argument, self.language)
+            return _with_input(call, folding.clip(given, tokens, self._as_argument, self.language))
+        short = folding.reduce(given, tokens, self._as_argument, self.language)
         return _with_input(call, short if _is_object(short) else "")
 
     def _as_argument(self, text: str) -> int:
