@@ -45,7 +45,8 @@ async def test_a_long_loop_and_the_next_turn_are_accepted(server, framework, pro
     assert QUESTION in last.text
     assert fetch(f"页 {ROUNDS - 1}").strip() in last.text
     assert fetch("页 1").strip() not in last.text
-    if provider != "openai":  # Its clients send no reasoning.
+    # These clients send no reasoning back, with or without ctxmode.
+    if provider != "openai" and (framework, provider) != (LlamaIndex, "responses"):
         replies = [reply for request in server.requests for reply in running_replies(request)]
         assert len(replies) > ROUNDS // 2
         assert all("Thought" in str(reply) or "'reasoning'" in str(reply) for reply in replies)
