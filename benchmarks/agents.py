@@ -4,7 +4,7 @@
 
 FILE holds recorded runs, one a line, with `messages` and `moments`. Without it, the runs are those
 of `benchmarks.agent_runs`. A call is made before each assistant message, and scored when its full
-history is over the budget. Each measure is the share of some texts that stand in the prompt:
+history is over the budget. Each measure is the mean share of some texts that are in the prompt:
 
     edits     the lines that the next call quotes from an earlier result
     recent    the three results before the latest, each under 1,000 tokens
@@ -171,9 +171,9 @@ def judged(cases, contender, budget):
             said = (text for m in prompt for text in (text_of(m), *arguments_of(m)))
             shown = "".join(map(squashed, said))
             for measure, texts in wanted(case, at).items():
-                if measure in MEASURES:
-                    tally[f"all {measure}"] += len(texts)
-                    tally[measure] += sum(squashed(text) in shown for text in texts)
+                if measure in MEASURES and texts:
+                    tally[f"all {measure}"] += 1
+                    tally[measure] += sum(squashed(text) in shown for text in texts) / len(texts)
     return tally
 
 

@@ -1,6 +1,7 @@
 """The ledger of an agent's run: carried on over turns, and written for the model to read."""
 
 from collections.abc import Collection, Iterable, Sequence
+from typing import get_args
 
 from ctxmode import folding
 from ctxmode.assembly.parts import PartBuilder
@@ -14,17 +15,7 @@ _ROUNDS_OF_A_TASK = 3
 _KEPT_SHARE = 1.5
 _HEADING = 10
 _SHORT_LINE = 50
-_ORDER: tuple[Kind, ...] = (
-    "task",
-    "kept",
-    "plan",
-    "finding",
-    "read",
-    "obtained",
-    "changed",
-    "ran",
-    "failed",
-)
+_SAID: tuple[Kind, ...] = ("task", "kept", "plan", "finding")
 # In the order in which they are served: how many of a kind, within what share of the ledger.
 # What is not needed stays free for the rounds, so the later shares are small.
 _SERVINGS: tuple[tuple[Kind, int, float], ...] = (
@@ -100,7 +91,11 @@ def _lines(
     left = tokens - _HEADING * len({item.kind for item in ledger.items if _is_path(item)})
     for kind, count, share in _SERVINGS:
         left -= serve(waiting[kind][:count], min(max(int(share * tokens), _SHORT_LINE), left))
-    return [line for kind in _ORDER for line in _of_kind(waiting[kind], chosen, builder)]
+    shown = [item for item in ledger.items if item in chosen]
+    said = [chosen[item] for kind in _SAID for item in shown if item.kind == kind]
+    paths = [_paths(waiting[kind], chosen, builder) for kind in ("read", "changed")]
+    calls = [chosen[item] for item in shown if item.kind not in _SAID and not _is_path(item)]
+    return [*said, *filter(None, paths), *calls]
 
 
 def _is_path(item: LedgerItem) -> bool:
@@ -114,7 +109,7 @@ def _waiting(ledger: Ledger, sent: Collection[int | None]) -> dict[Kind, list[Le
         called = item.kind == "kept" or item.position in sent
         return not called or (bool(item.detail) and item.result not in sent)
 
-    waiting = {kind: ledger.of(kind)[::-1] for kind in _ORDER}
+    waiting = {kind: ledger.of(kind)[::-1] for kind in get_args(Kind)}
     waiting["finding"] = folding.ranked(ledger.of("finding"))
     # The first task is what the whole run is for.
     waiting["task"] = [*waiting["task"][-1:], *waiting["task"][:-1]]
@@ -149,13 +144,10 @@ def _line(item: LedgerItem, builder: PartBuilder, room: int, share: int) -> str:
     return line if line_cost(line, builder) <= room else ""
 
 
-def _of_kind(
-    items: Sequence[LedgerItem], chosen: dict[LedgerItem, str], builder: PartBuilder
-) -> list[str]:
-    shown = sorted((item for item in items if item in chosen), key=lambda item: item.position)
-    lines = [chosen[item] for item in shown if not _is_path(item)]
-    if paths := [chosen[item] for item in shown if _is_path(item)]:
-        if more := sum(map(_is_path, items)) - len(paths):
-            paths.append(builder.words("ledger", "more").format(count=more))
-        lines.insert(0, f"- {builder.words('ledger', f'{shown[0].kind}_paths')}{', '.join(paths)}")
-    return lines
+def _paths(items: Sequence[LedgerItem], chosen: dict[LedgerItem, str], builder: PartBuilder) -> str:
+    paths = [item for item in reversed(items) if _is_path(item)]
+    if not (names := [chosen[item] for item in paths if item in chosen]):
+        return ""
+    if more := len(paths) - len(names):
+        names.append(builder.words("ledger", "more").format(count=more))
+    return f"- {builder.words('ledger', f'{paths[0].kind}_paths')}{', '.join(names)}"

@@ -15,6 +15,7 @@ Limits = Mapping[int, int]
 FOLDED = 0
 
 _FOLDED_CALL = 130
+_FOLDED_WORDS = 60
 
 
 def actions_of(round_: Round, builder: PartBuilder) -> list[folding.Action]:
@@ -57,13 +58,22 @@ def limited(
             return builder.forced(part, limit, f"there is room for {limit}")
         if index:
             return _stub(part, actions_of(round_, builder)[index - 1], expander, builder)
-        most = _FOLDED_CALL * len(round_.tools) or part.tokens
-        return builder.shrunk(part, most, "it is an old tool call")
+        return _folded_call(part, len(round_.tools), builder) if round_.tools else part
 
     def make() -> Round:
         return Round(tuple(map(shorter, range(len(own)), round_.parts, own)), round_.notes)
 
     return builder.remember(("limited", round_.start, round_.tokens, own, running, expander), make)
+
+
+def _folded_call(reply: Part, calls: int, builder: PartBuilder) -> Part:
+    """The start of what was said, and the calls with their long arguments cut."""
+    said = reply.message["content"]
+    if not reply.atomic and isinstance(said, str) and len(said) > 2 * _FOLDED_WORDS:
+        note = note_on(reply.entries[0].position, "folded", "it is an old reply", "tool_turns")
+        start = folding.opening(said, _FOLDED_WORDS)
+        reply = builder.changed(reply, reply.message | {"content": start}, note)
+    return builder.shrunk(reply, _FOLDED_CALL * calls, "it is an old tool call")
 
 
 def _stub(result: Part, action: folding.Action, expander: str, builder: PartBuilder) -> Part:

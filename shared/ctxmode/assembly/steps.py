@@ -6,6 +6,7 @@ the step only add to the prompt, and a provider's cache holds its start.
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from statistics import median
 
 from ctxmode.assembly.parts import Part, PartBuilder
 from ctxmode.assembly.rounds import shares_of
@@ -13,9 +14,11 @@ from ctxmode.assembly.turns import Turn
 from ctxmode.assembly.working_set import Candidate, WorkingSet
 from ctxmode.records import Frame
 
-# Tuned on the shell runs of benchmarks/agents.py: less loses lines that an edit quotes, and more
-# loses the cache.
-_AFTER_A_STEP = 0.7
+# Tuned on the shell runs of benchmarks/agents.py, at 8,000 tokens: a larger step loses lines that
+# an edit quotes, and a smaller one loses the cache.
+_LEAST_STEP = 0.23
+_WORKING_SET = 4000
+_ROUNDS_A_STEP = 3
 _FOR_TALK = 0.4
 _SHORTEST_TALK = 60
 _WORK = 1 / 3
@@ -39,7 +42,7 @@ def stepped(
     expander: str,
 ) -> Frame:
     """The frame after a step. `room` is for the past turns and the current turn's rounds."""
-    target = int(_AFTER_A_STEP * room)
+    target = room - _step(room, [r.tokens for turn in (*history, current) for r in turn.rounds])
     latest = current.rounds[-1].tokens if current.rounds else 0
     # The question may follow on from the last turn, so that stays even beside a large result.
     for_talk = min(int(_FOR_TALK * target), max(room - latest, room // 8))
@@ -64,6 +67,13 @@ def stepped(
         kept=tuple(sorted(e.position for part in parts for e in part.entries if e.position >= 0)),
         cuts=tuple(sorted(limits.items())),
     )
+
+
+def _step(room: int, rounds: Sequence[int]) -> int:
+    """The tokens to free: room for a few more rounds, and half of what a working set leaves."""
+    usual = int(median(rounds)) if rounds else 0
+    step = max(int(_LEAST_STEP * room), _ROUNDS_A_STEP * usual, (room - _WORKING_SET) // 2)
+    return min(step, room // 2)
 
 
 def _said_in(turn: Turn) -> list[Part]:

@@ -17,6 +17,7 @@ from ctxmode.assembly.turns import Round
 # Tuned on the shell runs of benchmarks/agents.py, at 8,000 tokens.
 _NEWEST = 4
 _VIEWS = 0.7
+_BORROWED = 0.5
 _REPEATED = 0.8
 
 _FULLEST = 0.95
@@ -43,6 +44,8 @@ class WorkingSet:
     ) -> None:
         self.limits: dict[int, dict[int, int]] = {}
         self._newest_first = candidates[::-1][:_MOST_WEIGHED]
+        newest = self._newest_first[:_NEWEST]
+        self._newest = [c for c in newest if builder.policy.tool_turns or not c.old]
         self._builder = builder
         self._expander = expander
         self._sizes: dict[int, int] = {}
@@ -105,38 +108,53 @@ class WorkingSet:
                     self._take_only(candidate, [part], within)
 
     def _take_newest(self, target: int, room: int) -> None:
-        newest = self._newest_first[:_NEWEST]
-        if not self._builder.policy.tool_turns:
-            newest = [candidate for candidate in newest if not candidate.old]
-        for candidate in newest:
+        for candidate in self._newest:
             small = [part for part in candidate.round.parts[1:] if part.tokens <= _LARGE * target]
             self._take_only(candidate, small, _FULLEST * room)
-        for candidate in newest:
+
+    def _take_replies(self, target: int) -> None:
+        for candidate in self._newest:
             self._take_only(candidate, candidate.round.parts[:1], target)
 
     def _take_views(self, target: int, room: int, changed: Collection[str]) -> None:
-        """The last view of each file that is being changed or was just read, then other views."""
+        """Of the files that are being changed or were just read, and then of the others."""
         in_hand = {*changed}
         for candidate in self._newest_first[:_NEWEST]:
             in_hand.update(path for _, action in self._results(candidate) for path in action.read)
         latest: list[tuple[Candidate, Part]] = []
+        earlier: list[tuple[Candidate, Part]] = []
         others: list[tuple[Candidate, Part]] = []
-        for candidate in self._newest_first:
-            for part, action in self._results(candidate):
-                if action.kind != "read" or part.entries[0].position in self._spent:
-                    continue
-                shown = {p for p in in_hand if any(folding.same_file(p, q) for q in action.read)}
-                in_hand -= shown
-                if shown or not candidate.old:
-                    (latest if shown else others).append((candidate, part))
-        within = self._used + _VIEWS * (target - self._used)
+        unseen = set(in_hand)
+        for candidate, part, paths in self._views():
+            shown = {p for p in in_hand if any(folding.same_file(p, path) for path in paths)}
+            if shown:
+                (latest if shown & unseen else earlier).append((candidate, part))
+                unseen -= shown
+            elif not candidate.old:
+                others.append((candidate, part))
+        # The files in hand may use some of the room that the next rounds would have had.
+        most = target + _BORROWED * (room - target)
         for number, (candidate, part) in enumerate(latest):
-            # The file in hand may use the room that the next rounds would have had.
-            most = (target + room) / 2 if number == 0 else target
             if not self._take_only(candidate, [part], most) and number == 0:
                 self._take_cut(candidate, part, most)
+        for candidate, part in earlier:
+            self._take_only(candidate, [part], most)
+        self._take_replies(target)
+        within = self._used + _VIEWS * (target - self._used)
         for candidate, part in others:
             self._take_only(candidate, [part], within)
+
+    def _views(self) -> Iterator[tuple[Candidate, Part, Sequence[str]]]:
+        """The messages that show a file: a read's result, or a call that last wrote it whole."""
+        rewritten: set[str] = set()
+        for candidate in self._newest_first:
+            for part, action in self._results(candidate):
+                if action.kind == "read" and part.entries[0].position not in self._spent:
+                    if not (action.read and rewritten.issuperset(action.read)):
+                        yield candidate, part, action.read
+                elif not rewritten.issuperset(action.wrote):
+                    rewritten.update(action.wrote)
+                    yield candidate, candidate.round.parts[0], action.wrote
 
     def _take_cut(self, candidate: Candidate, part: Part, within: float) -> None:
         limits = self.limits.get(candidate.round.start, folding_of(candidate.round.parts))
@@ -160,10 +178,10 @@ class WorkingSet:
             for part, action in self._results(candidate):
                 own = set(_NUMBERING.sub("", action.result).splitlines()) - {""}
                 repeated = len(own) > 4 and len(own & lines) >= _REPEATED * len(own)
-                again = action.call in calls and not action.call.endswith(("…", "…)"))
+                again = (call := action.call + action.written) in calls
                 if repeated or (again and action.kind != "change") or folding.passed(action):
                     yield part.entries[0].position
                 else:
                     lines |= own
                 if action.failure is None or action.kind == "run":
-                    calls.add(action.call)
+                    calls.add(call)

@@ -2,7 +2,7 @@
 
 from ctxmode.folding.actions import Action, action_of, same_file
 from ctxmode.folding.bookkeeping import Bookkeeper, ranked
-from ctxmode.folding.clipping import clip
+from ctxmode.folding.clipping import clip, opening
 from ctxmode.folding.findings import STATED
 from ctxmode.folding.outcomes import passed
 from ctxmode.folding.results import present, reduce, stub
@@ -13,6 +13,7 @@ __all__ = [
     "Bookkeeper",
     "action_of",
     "clip",
+    "opening",
     "passed",
     "present",
     "ranked",

@@ -10,15 +10,19 @@ from ctxmode.folding.clipping import opening
 from ctxmode.folding.failures import failure_of
 from ctxmode.folding.vocabulary import pattern, verbs_in, words_of
 from ctxmode.policy import Policy
+from ctxmode.text.ends import ends
 
 Kind = Literal["read", "search", "change", "run", "plan", "note"]
 
 _CALL_CHARS = 320
+_SCRIPT_CHARS = 180
 _VALUE_CHARS = 60
 _PATH_CHARS = 300
 _COMMAND_KEYS = ("command", "cmd", "commands", "script", "code", "input")
+_WHOLE_KEYS = ("content", "contents", "file_text")
 _VERB_KEYS = ("command", "action", "operation", "op", "method")
 _PATH = re.compile(r"\S*/\S*|\S*\.[A-Za-z]\w{0,9}")
+_REVISION = re.compile(r"[~^]|\.\.|^origin|^[0-9a-f]{7,40}$")
 # An editor that keeps a file open names it in each result, and not in the calls that edit it.
 _OPEN_FILE = re.compile(r"^[\[(](?:Open f|F)ile: (?!n/a)([^\s)\]]+)", re.M)
 
@@ -33,6 +37,8 @@ class Action:
     read: tuple[str, ...] = ()
     changed: tuple[str, ...] = ()
     """Paths, or what the application declared. A call on a record such as an order has none."""
+    wrote: tuple[str, ...] = ()
+    """The changed files whose whole text is in the call."""
     programs: tuple[str, ...] = ()
     """The words of the programs that a shell ran."""
     failure: str | None = None
@@ -119,10 +125,17 @@ def _in_a_shell(action: Action, command: str) -> Action:
         kind, changed = "change", _OPEN_FILE.findall(action.result)[:1]
     elif effects.programs[:1] in (["open"], ["goto"], ["scroll_down"], ["scroll_up"]):
         kind, effects.read = "read", _OPEN_FILE.findall(action.result)[:1]
+    elif "git" in effects.programs and {"status", "diff"} & {*effects.programs}:
+        # Not so a comparison with some other commit.
+        if not any(_REVISION.search(word) for word in effects.programs):
+            changed = [*changed, *shell.reported_by(action.result)]
     return replace(
         action,
         kind="change" if changed and not effects.programs else kind,
-        call=opening(command, _CALL_CHARS),
+        call=" ".join(
+            ends(command, _SCRIPT_CHARS if "<<" in command else _CALL_CHARS, 0.6, " … ").split()
+        ),
+        wrote=tuple(effects.wrote),
         read=tuple(effects.read),
         changed=tuple(changed),
         programs=tuple(effects.programs),
@@ -143,7 +156,8 @@ def _by_name(action: Action, tool: str) -> Action:
     patched = tuple(shell.patched_by(action.written)) if not paths else ()
     if verb == "change" or (not verb and (patched or (paths and _writes(arguments)))):
         changed = paths or patched or tuple(_OPEN_FILE.findall(action.result)[:1])
-        return replace(action, kind="change", changed=changed)
+        whole = any(key in arguments for key in _WHOLE_KEYS)
+        return replace(action, kind="change", changed=changed, wrote=paths if whole else ())
     if verb == "read" or (not verb and paths):
         return replace(
             action, kind="read", read=paths or tuple(_OPEN_FILE.findall(action.result)[:1])

@@ -18,6 +18,7 @@ _PARSED = 200_000
 _LINE_CHARS = 140
 _MOST_IDENTIFIERS = 10
 _OUTCOME_KEY = re.compile(r"status|state|total|amount|balance|count|状态|金额", re.I)
+_PATHS = re.compile(r"^\S*\.[a-z]\w{0,4}(?::|$)", re.MULTILINE)
 _OUTPUT_KEYS = ("stdout", "output")
 
 
@@ -28,7 +29,7 @@ def outcome_of(action: Action) -> str:
     if found := identifiers_of(action):
         return found
     lines = own_lines(_output(action.result))
-    verdicts = [line for line in lines[-6:] if pattern("verdict").search(line)]
+    verdicts = [line for line in lines[-12:] if pattern("verdict").search(line)]
     if verdicts or action.programs:
         return opening("".join((verdicts or lines)[-1:]).strip("= "), _LINE_CHARS)
     return opening(" ".join(lines[:12]), _LINE_CHARS // 2 if action.read else _LINE_CHARS)
@@ -47,8 +48,10 @@ def identifiers_of(action: Action) -> str:
         return ""
     document = parse(action.result) if len(action.result) <= _PARSED else None
     if document is None:
-        if len(action.result) <= _LINE_CHARS or action.kind == "search":
+        if action.kind == "search" and _PATHS.search(action.result[:400]):
             return ""
+        if len(action.result) <= _LINE_CHARS:
+            return opening(action.result, _LINE_CHARS) if codes(action.result) else ""
         pairs: Iterator[tuple[str, str]] = (
             ("", code.value) for code in codes(action.result[:4000])
         )

@@ -15,11 +15,14 @@ _WITH_EXTENSION = re.compile(r"[^\s*?|$]*\.[A-Za-z]\w{0,9}")
 _PATCHED = re.compile(
     r"^(?:\*\*\* (?:(?:Update|Add|Delete) File|Move to): |\+\+\+ (?:b/)?)(?!/dev/)(\S+)", re.M
 )
+_REPORTED = re.compile(
+    r"^(?:\t(?:modified|new file|deleted): +| M |[AM]  )(\S+)$|^diff --git \S+ b/(\S+)$", re.M
+)
 _NAME = r"""(?:(['"])([^'"\n]{1,300})\1|(\w+))"""
 _WRITTEN = (
     re.compile(rf"""\bopen\({_NAME},\s*(?:mode=)?['"](?:[wax]|r\+)"""),
     re.compile(rf"\b(?:Path\()?{_NAME}\)?\.write_(?:text|bytes)\("),
-    re.compile(rf"\b(?:(?:write|append)File(?:Sync)?|to_csv|to_json|savefig|save)\({_NAME}"),
+    re.compile(rf"\b(?:(?:write|append)File(?:Sync)?|to_csv|to_json|savefig|save|write)\({_NAME}"),
 )
 
 _PREFIXES = frozenset({"sudo", "time", "env", "nohup", "exec", "then", "do", "!", "{"})
@@ -34,6 +37,8 @@ _QUIET = frozenset({"cd", "echo", "printf", "export", "true", "xargs"})
 class Effects:
     read: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
+    wrote: list[str] = field(default_factory=list)
+    """The changed files whose whole text is in the command."""
     programs: list[str] = field(default_factory=list)
     """The words of each command that does more than look at files or edit them."""
 
@@ -47,7 +52,12 @@ def effects_of(command: str) -> Effects:
         if words[:1] == ["cd"] and words[1:]:
             # An absolute folder is nearly always the project's root, from which paths are given.
             folder = "" if words[1][:1] in "/~$" else posixpath.join(folder, words[1])
-        for found, names in ((effects.read, read), (effects.changed, [*changed, *redirected])):
+        whole = [name for name, mark in redirected.items() if mark == ">" and words == ["cat"]]
+        for found, names in (
+            (effects.read, read),
+            (effects.changed, [*changed, *redirected]),
+            (effects.wrote, whole),
+        ):
             files = filter(_FILE.fullmatch, names)
             found += (posixpath.normpath(posixpath.join(folder, name)) for name in files)
     if effects.programs and not effects.changed:
@@ -60,6 +70,11 @@ def patched_by(patch: str) -> list[str]:
     return _PATCHED.findall(patch[:_LONGEST])
 
 
+def reported_by(output: str) -> list[str]:
+    """The files that the output of `git status` or `git diff` calls changed."""
+    return [status or diff for status, diff in _REPORTED.findall(output[:_LONGEST])[:50]]
+
+
 def written_by(source: str) -> list[str]:
     """The files that a program opens for writing, by name or through a variable."""
     source, found = source[:_LONGEST], []
@@ -70,18 +85,18 @@ def written_by(source: str) -> list[str]:
     return [name for name in found if _WITH_EXTENSION.fullmatch(name)]
 
 
-def _commands(line: str) -> Iterator[tuple[list[str], list[str]]]:
+def _commands(line: str) -> Iterator[tuple[list[str], dict[str, str]]]:
     """Each simple command's words, and the files that its output goes to."""
     words: list[str] = []
-    redirected: list[str] = []
+    redirected: dict[str, str] = {}
     tokens = iter([*_TOKEN.findall(line.replace("\\\n", " ")), ";"])
     for token in tokens:
         if token in ("|", "&", ";", "(", ")", "\n"):
             if words or redirected:
                 yield words, redirected
-            words, redirected = [], []
+            words, redirected = [], {}
         elif token.lstrip("012&") in (">", ">>"):
-            redirected.append(next(tokens, "").strip("'\""))
+            redirected[next(tokens, "").strip("'\"")] = token
         elif words or not (token in _PREFIXES or "=" in token):
             words.append(token.strip("'\""))
 
