@@ -150,7 +150,7 @@ def draft(
     # After a step the context stays small, or it would take the room that the step has made.
     context = None if _has_stepped(conversation) else planner.plan(room - glue)
     if context is None or (loop and loop > room - glue - context.tokens):
-        context = planner.plan(_beside_loop(conversation, selector, room - glue))
+        context = planner.plan(_beside_loop(conversation, selector, room - glue), slack=False)
     left = room - context.tokens - (glue if context.tokens or ledger.tokens else 0)
     return Draft(context, fitted(current, builder, left) if loop else current, ledger)
 

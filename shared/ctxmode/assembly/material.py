@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 from ctxmode.assembly.quotations import Quotation
+from ctxmode.assembly.recalled import Recall
 from ctxmode.assembly.turns import Turn
 from ctxmode.ledger import Ledger
-from ctxmode.records import Frame, Hit, Reference, Summary
+from ctxmode.records import Frame, Reference, Summary
 
 Layout = Literal["system", "user", "history"]
 """Where memory goes, for hosts that write part of the prompt themselves.
@@ -27,20 +28,6 @@ class Request:
     examples: Sequence[str] = ()
     reserve: int = 0
     layout: Layout = "system"
-
-
-class Found(Protocol):
-    @property
-    def demand(self) -> float:
-        """The share of the free room that these hits deserve."""
-
-    def hits(self) -> list[Hit]:
-        """Best first. Their text is fetched only now."""
-
-
-class Recall(Protocol):
-    def __call__(self, visible_from: int, tokens: int) -> Found:
-        """Rank about `tokens` of passages from before a position, and from other sessions."""
 
 
 @dataclass(frozen=True)

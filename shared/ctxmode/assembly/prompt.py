@@ -167,7 +167,7 @@ def _finished(
     signed = [p.entries[0].position for p in parts if p.signed]
     own = (Section("system", fixed.system), fixed.protocol)
     sections = [*(section for section in own if section.text), *_sections_laid(chosen)]
-    return Built(prompt, chain, sizes, signed, parts, sections, Decisions())
+    return Built(prompt, chain, sizes, signed, parts, sections, context.decisions)
 
 
 def _sections_laid(chosen: Draft) -> list[Section]:

@@ -7,9 +7,10 @@ from itertools import chain
 
 from ctxmode.assembly.anchors import FactSelector
 from ctxmode.assembly.budget import Fixed, fixed_part, stretched
-from ctxmode.assembly.material import Conversation, Recall, Request
+from ctxmode.assembly.material import Conversation, Request
 from ctxmode.assembly.parts import PartBuilder, outgoing
 from ctxmode.assembly.quotations import Quotation
+from ctxmode.assembly.recalled import Recall
 from ctxmode.assembly.report import Note
 from ctxmode.assembly.turns import Turn, as_past, turns_of
 from ctxmode.assembly.window import as_framed
