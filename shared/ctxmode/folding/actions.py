@@ -22,7 +22,9 @@ _COMMAND_KEYS = ("command", "cmd", "commands", "script", "code", "input")
 _WHOLE_KEYS = ("content", "contents", "file_text")
 _VERB_KEYS = ("command", "action", "operation", "op", "method")
 _PATH = re.compile(r"\S*/\S*|\S*\.[A-Za-z]\w{0,9}")
-_REVISION = re.compile(r"[~^]|\.\.|^origin|^[0-9a-f]{7,40}$")
+_GIT_REPORT = re.compile(r"\bgit (?:status|diff)\b")
+# A comparison with another commit shows changes that are not the agent's.
+_REVISION = re.compile(r"[~^]|\.\.|\b(?:origin|main|master|[0-9a-f]{7,40})(?![\w.])")
 # An editor that keeps a file open names it in each result, and not in the calls that edit it.
 _OPEN_FILE = re.compile(r"^[\[(](?:Open f|F)ile: (?!n/a)([^\s)\]]+)", re.M)
 
@@ -125,10 +127,8 @@ def _in_a_shell(action: Action, command: str) -> Action:
         kind, changed = "change", _OPEN_FILE.findall(action.result)[:1]
     elif effects.programs[:1] in (["open"], ["goto"], ["scroll_down"], ["scroll_up"]):
         kind, effects.read = "read", _OPEN_FILE.findall(action.result)[:1]
-    elif "git" in effects.programs and {"status", "diff"} & {*effects.programs}:
-        # Not so a comparison with some other commit.
-        if not any(_REVISION.search(word) for word in effects.programs):
-            changed = [*changed, *shell.reported_by(action.result)]
+    elif _GIT_REPORT.search(words := " ".join(effects.programs)) and not _REVISION.search(words):
+        changed = [*changed, *shell.reported_by(action.result)]
     return replace(
         action,
         kind="change" if changed and not effects.programs else kind,
