@@ -55,9 +55,18 @@ def test_a_message_can_be_marked_as_not_the_users():
     assert utterance_of(entry).sentences == ()
 
 
-@pytest.mark.parametrize("reply", ["<think>Hm.</think>Yes.", "Hm.</think>\nYes.", "Yes.<think>Hm"])
+@pytest.mark.parametrize("reply", ["<think>Hm.</think>Yes.", "Hm.</think>\nYes."])
 def test_reasoning_is_not_part_of_a_reply(reply):
     assert said(reply, "assistant") == [without_reasoning(reply)] == ["Yes."]
+
+
+@pytest.mark.parametrize(
+    "reply", ["Strip `<think>` and `</think>`.", "It writes <think> and then </think>, as a rule."]
+)
+def test_a_reply_about_the_tags_is_whole(reply):
+    assert without_reasoning(reply) == reply
+    assert without_reasoning(f"<think>Hm.</think>{reply}") == reply
+    assert without_reasoning(f"<think>{reply[:5]}") == ""
 
 
 def test_the_ends_of_a_long_message_keep_their_places():
@@ -65,4 +74,4 @@ def test_the_ends_of_a_long_message_keep_their_places():
     sentences = said(text)
     assert (sentences[0], sentences[-1]) == ("First.", "Last.")
     assert "x = 1" not in sentences
-    assert ends("One two. Three four five six seven. End.", 24, 0.5, " … ") == "One two. … End."
+    assert ends("One two. Three four five six. The end.", 24, 0.5, " … ") == "One two. … The end."

@@ -15,6 +15,7 @@ from ctxmode.text.voices import Span, Voice, masked, passed_on, phrase
 
 READ_CHARS = 16_000
 """How much of a long message is analysed, from its two ends."""
+_MAKE_BELIEVE = ("pretence", "supposing")
 _CACHED_CHARS = 2_000_000
 _ENTRY_CHARS = 500
 """What a cached analysis costs besides its text."""
@@ -38,14 +39,23 @@ class Utterance:
         """The speaker's sentences: `own`, or `fiction` from "let's pretend" on."""
         own, found = self.own, []
         voice: Voice = "own"
-        pretends = phrase("pretence").search(own) is not None
+        pretends = self.pretence is not None or phrase("supposing").search(own)
         for start, end in sentence_spans(own):
             if pretends and phrase("earnest").search(own, start, end):
                 voice = "own"
-            elif pretends and phrase("pretence").search(own[start:end]):
+            elif pretends and any(phrase(name).search(own[start:end]) for name in _MAKE_BELIEVE):
                 voice = "fiction"
             found.append(Span(start, end, voice))
         return tuple(found)
+
+    @cached_property
+    def pretence(self) -> bool | None:
+        """True if it leaves a role-play going, False if it ends one, and otherwise None."""
+        opened, closed = (
+            max((match.end() for match in phrase(name).finditer(self.own)), default=0)
+            for name in ("pretence", "earnest")
+        )
+        return opened > closed if opened or closed else None
 
     @cached_property
     def spoken(self) -> str:
@@ -68,10 +78,18 @@ class Utterance:
 
 
 def utterance_of(entry: Entry) -> Utterance:
-    text = entry.text
-    if entry.message.get("own_words") is False:
-        return Utterance(text, (Span(0, len(text), "host"),))
-    return utterance(text, entry.role)
+    """`"own_words"` on a message is False, or the start and end of the part that is its own."""
+    text, own = entry.text, entry.message.get("own_words", True)
+    if own is not False and not isinstance(own, list | tuple):
+        return utterance(text, entry.role)
+    first, last = own or (0, 0)
+    inner = utterance(text[first:last], entry.role).others
+    spans = [
+        Span(0, first, "host"),
+        *(Span(first + start, first + end, voice) for start, end, voice in inner),
+        Span(last, len(text), "host"),
+    ]
+    return Utterance(text, tuple(span for span in spans if span.start < span.end))
 
 
 @cached(LRUCache(_CACHED_CHARS, lambda said: len(said.text) + _ENTRY_CHARS), lock=Lock())
