@@ -1,0 +1,147 @@
+"""The trained model that says what each sentence of a user's message is.
+
+It blends two small models. One is linear in runs of words. The other is a convolution over
+word vectors, which knows words that the training data lacks and sees the sentences around.
+`training/` has the data, the script and the scores.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ctxmode.facts.lexicon import Array, Words, arrays, lexicon, text_in
+
+HEAD_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+"""The embedder whose sentence vectors bring other languages."""
+SLOTS = (
+    "name", "age", "home", "origin", "work", "study", "family", "pet", "own", "hobby", "language",
+)  # fmt: skip
+WIDTH = 3
+"""How many words the convolution sees at once."""
+_HEAD_SHARE = 0.75
+
+
+class Odds(NamedTuple):
+    """How likely a sentence is to be each kind of statement. They add up to one."""
+
+    lasting: float
+    limit: float
+    taste: float
+    safety: float
+    conversation: float
+    once: float
+    nothing: float
+    attribute: float
+    others: float
+    fiction: float
+    forget: float
+    lift: float
+    who_am_i: float
+
+
+class Classified(NamedTuple):
+    odds: Odds
+    slot: str
+    """Which attribute it gives, if it gives one."""
+    slot_odds: float
+    understood: bool
+    """False for another language than English or Chinese, read without the embedder."""
+
+
+class Batch(NamedTuple):
+    """Sentences laid end to end, with a gap on either side of each."""
+
+    rows: Array
+    common: Array
+    flags: Array
+    starts: Array
+
+
+def batch_of(sentences: Sequence[Words], common: Mapping[str, int]) -> Batch:
+    """`common` numbers, from 2, the words with a trained vector. 0 is a gap and 1 any other."""
+    table = lexicon()
+    gap = (len(table.rows), 0, False, False)
+    cells, starts = [gap], []
+    for words, named in sentences:
+        starts.append(len(cells) - 1)
+        for word, capital in zip(words, named, strict=True):
+            cells.append((table.row(word), common.get(word, 1), capital, word not in table.rows))
+        cells.append(gap)
+    grid = np.array([*cells, gap])
+    return Batch(grid[:, 0], grid[:, 1], grid[:, 2:], np.array(starts))
+
+
+def inputs_of(batch: Batch, trained: Array) -> Array:
+    parts = lexicon().vectors[batch.rows] * np.float32(1 / 16), trained[batch.common], batch.flags
+    return np.concatenate(parts, axis=1, dtype=np.float32)
+
+
+def windows_of(inputs: Array) -> Array:
+    count = len(inputs) - WIDTH + 1
+    return np.concatenate([inputs[at : at + count] for at in range(WIDTH)], axis=1)
+
+
+def softmax(logits: Array) -> Array:
+    raised: Array = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return raised / raised.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+
+
+class Model:
+    def __init__(self, weights: Mapping[str, Array]) -> None:
+        self._common = {w: n for n, w in enumerate(text_in(weights["common"]).split("\n"), 2)}
+        self._weights = {
+            name: array.astype(np.float32) if array.dtype == np.float16 else array
+            for name, array in weights.items()
+        }
+
+    def logits(self, sentences: Sequence[Words]) -> Array:
+        """A row for each sentence of one message: the kinds of `Odds`, and then `SLOTS`."""
+        return 0.65 * self.convolved(sentences) + 0.35 * self.linear(sentences)
+
+    def linear(self, sentences: Sequence[Words]) -> Array:
+        weights = self._weights
+        runs = [lexicon().runs(sentence.words) for sentence in sentences]
+        sums = np.array([weights["runs"][found].sum(axis=0) / len(found) ** 0.5 for found in runs])
+        return sums * weights["runs_scale"] + weights["runs_bias"]  # type: ignore[no-any-return]
+
+    def convolved(self, sentences: Sequence[Words]) -> Array:
+        weights, batch = self._weights, batch_of(sentences, self._common)
+        found = windows_of(inputs_of(batch, weights["trained"])) @ weights["filters"]
+        pooled = np.maximum(np.maximum.reduceat(found, batch.starts) + weights["filters_bias"], 0)
+        logits: Array = pooled @ weights["own"] + weights["bias"]
+        logits[1:] += pooled[:-1] @ weights["before"]
+        logits[:-1] += pooled[1:] @ weights["after"]
+        return logits
+
+
+@cache
+def _model() -> Model:
+    return Model(arrays("sentences"))
+
+
+@cache
+def _head() -> dict[str, Array]:
+    return arrays("head")
+
+
+def classify(
+    sentences: Sequence[str], vectors: Mapping[str, Array] | None = None
+) -> list[Classified]:
+    """The sentences of one message. `vectors` are from `HEAD_MODEL`, for those that have one."""
+    if not sentences:
+        return []
+    words = [lexicon().split(sentence) for sentence in sentences]
+    logits = _model().logits(words)
+    understood = [not lexicon().foreign(sentence.words) for sentence in words]
+    for number, sentence in enumerate(sentences):
+        if vectors and sentence in vectors:
+            headed = vectors[sentence] @ _head()["weights"] + _head()["bias"]
+            logits[number] += _HEAD_SHARE * (headed - logits[number])
+            understood[number] = True
+    kinds, slots = (softmax(part).tolist() for part in np.hsplit(logits, [len(Odds._fields)]))
+    return [
+        Classified(Odds(*odds), SLOTS[slot.index(max(slot))], max(slot), known)
+        for odds, slot, known in zip(kinds, slots, understood, strict=True)
+    ]
