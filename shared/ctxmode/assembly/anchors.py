@@ -8,20 +8,31 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from ctxmode.assembly.decisions import WeighedFact
 from ctxmode.assembly.parts import PartBuilder
 from ctxmode.assembly.report import Note
 from ctxmode.assembly.sections import Section, joined, label_cost, line_cost, quoted, section
-from ctxmode.facts import FactBook, Occasion
+from ctxmode.facts import FactBook, Occasion, asks_about_user, statement
 from ctxmode.records import Fact, Hit
+from ctxmode.text.dates import with_days
 from ctxmode.text.sentences import sentences
+
+__all__ = ["Anchors", "FactSelector", "notes_on", "statement", "weighed", "when"]
 
 _NAMED_IN_REPORT = 20
 _PIN_SHARE = 0.7
+_PROFILE_SHARE = 0.8
+_SUMMARY_SHARE = 0.6
+"""How much of the summaries' share values and decisions may take, as they stand in for them."""
 _LEAST_FOR_RULES = 120
 _LEAST_WEIGHED = 300
 _SMALLEST_LINE = 4
-_SOFTER_LABELS = {("rules", "preference"): "preferences", ("facts", "entity"): "mentions"}
-"""Some preferences are only remarks, and any sentence can mention a name: neither is a rule."""
+_FROM_ELSEWHERE = 6
+"""How many preferences from other conversations are sent whatever the question."""
+_TASTES = 4
+"""How many more are sent, with the attributes, when they bear on it."""
+_AGREED = ("decision", "commitment")
+_ORDER = ("mentions", "profile", "shared", "rules", "facts", "agreed", "preferences")
 
 
 @dataclass(frozen=True)
@@ -29,6 +40,8 @@ class Anchors:
     section: Section
     facts: Sequence[Fact] = ()
     left_out: Sequence[Fact] = ()
+    elsewhere: Sequence[Fact] = ()
+    """Preferences from other conversations, which wait for a question that they bear on."""
 
     @cached_property
     def statements(self) -> frozenset[str]:
@@ -38,23 +51,19 @@ class Anchors:
     def _places(self) -> set[tuple[str, int | None]]:
         return {(fact.session, fact.position) for fact in self.facts}
 
-    @cached_property
-    def _left_out_by_id(self) -> dict[int, Fact]:
-        return {id(fact): fact for fact in self.left_out}
-
     def left_out_with(self, other: "Anchors") -> list[Fact]:
-        """The facts that either left out, and neither shows."""
-        missing = self._left_out_by_id | other._left_out_by_id
-        for fact in (*self.facts, *other.facts):
-            missing.pop(id(fact), None)
-        return list(missing.values())
+        """The facts that either left out, and whose words neither shows."""
+        missing = {statement(fact): fact for fact in (*self.left_out, *other.left_out)}
+        shown = self.statements | other.statements if missing else ()
+        return [fact for words, fact in missing.items() if words not in shown]
 
     def say(self, hit: Hit) -> bool:
         """Whether these facts hold every sentence of a passage."""
         if hit.text in self.statements:
             return True
-        quoted_from = (hit.session, hit.position) in self._places
-        return quoted_from and self.statements.issuperset(sentences(hit.text))
+        if (hit.session, hit.position) not in self._places:
+            return False
+        return all(any(part in said for said in self.statements) for part in sentences(hit.text))
 
 
 class FactSelector:
@@ -74,40 +83,47 @@ class FactSelector:
         self.window = window
         self.room = room
         self.share = int(builder.policy.facts_share * room)
-        key = ("standing", book.version, book.next_expiry(occasion), min(window, default=0), room)
-        self._old, self._recent = builder.remember(key, self._standing)
+        expiry, start = book.next_expiry(occasion), min(window, default=0)
+        self._key = (book.version, occasion.session, occasion.task, expiry, start, room)
+        standing = builder.remember(("standing", self._key), self._standing)
+        self._old, self._recent, self._elsewhere = standing
+        self._profile: Collection[Fact] = ()
 
     def stated_in(self, fact: Fact, positions: Collection[int]) -> bool:
         return fact.position in positions and fact.session == self.occasion.session
 
-    def _standing(self) -> tuple[list[Fact], list[Fact]]:
-        """Those from before the window, and those in it."""
+    def _standing(self) -> tuple[list[Fact], list[Fact], list[Fact]]:
+        """Those from before the window, those in it, and other conversations' that must wait."""
         old: list[Fact] = []
         recent: list[Fact] = []
+        visiting: list[Fact] = []
         # More than could fit, so that the report says when some are left out.
-        for fact in self.book.standing(
-            self.occasion, max(_LEAST_WEIGHED, self.room // _SMALLEST_LINE)
-        ):
+        most = max(_LEAST_WEIGHED, self.room // _SMALLEST_LINE)
+        for fact in self.book.standing(self.occasion, most):
+            if _is_soft(fact) and fact.session != self.occasion.session:
+                visiting.append(fact)
+                if len(visiting) > _FROM_ELSEWHERE:
+                    continue
             (recent if self.stated_in(fact, self.window) else old).append(fact)
-        return old, recent
+        return old, recent, visiting[_FROM_ELSEWHERE:]
 
     @cached_property
-    def _values(self) -> list[Fact]:
+    def _values(self) -> tuple[Fact, ...]:
         count = self.builder.policy.entities
-        values = self.book.latest_values(self.occasion, 5 * count)
-        return [fact for fact in values if not self.stated_in(fact, self.window)][:count]
+        latest = self.book.latest(self.occasion, ("value", *_AGREED), 8 * count)
+        unseen = (fact for fact in latest if not self.stated_in(fact, self.window))
+        return tuple(sorted(unseen, key=lambda fact: -fact.strength)[: 3 * count])
 
     def _for_head(self, most: int) -> Anchors:
-        firm = [fact for fact in self._old if fact.kind != "preference"]
-        soft = [fact for fact in self._old if fact.kind == "preference"]
-        half = (len(self._values) + 1) // 2
-        return self._pack("rules", [*firm, *self._values[:half], *soft, *self._values[half:]], most)
+        firm = [fact for fact in self._old if not _is_soft(fact)]
+        soft = [fact for fact in self._old if _is_soft(fact)]
+        packed = self._pack("rules", [*firm, *soft[:_TASTES], *self._values, *soft[_TASTES:]], most)
+        return Anchors(packed.section, packed.facts, packed.left_out, self._elsewhere)
 
     @cached_property
     def _usual(self) -> Anchors:
-        key = ("head", self.room, id(self._old), *map(id, self._values))
-        # What is remembered holds the list named in its key, so that its id stays its own.
-        return self.builder.remember(key, lambda: (self._old, self._for_head(self.room)))[1]
+        key = ("head", self._key, self._values)
+        return self.builder.remember(key, lambda: self._for_head(self.room))
 
     def head(self, most: int) -> Anchors:
         """Pins and rules, which may outgrow the share, and then values and preferences."""
@@ -121,72 +137,127 @@ class FactSelector:
         """What the head does not show: the window's rules, the task's state, and the relevant."""
         count = self.builder.policy.entities
         found = [*self._recent, *self.book.state(self.occasion)]
-        taken = head.statements.union(map(statement, found))
-        for kinds in (("pin", "rule", "preference"), ("value", "entity")):
+        if asks_about_user(question):
+            self._profile = dict.fromkeys(self.book.profile(self.occasion))
+            # The surest first, in case they do not all fit.
+            ranked = sorted(self._profile, key=lambda fact: -_certainty(fact))
+            return found + [fact for fact in ranked if statement(fact) not in head.statements]
+        taken = set(head.statements.union(map(statement, found)))
+        for kinds, most in (
+            (("pin", "rule", "secret"), count),
+            (("preference", "attribute"), min(count, _TASTES)),
+            (("value", "entity", *_AGREED), count),
+        ):
             relevant = self.book.relevant(question, self.occasion, 2 * count, kinds)
-            found += [fact for fact in relevant if statement(fact) not in taken][:count]
+            found += [fact for fact in relevant if statement(fact) not in taken][:most]
+            taken.update(map(statement, found))
         return found
 
+    def _cap(self, fact: Fact) -> int:
+        """How full a section may be with this fact in it."""
+        policy = self.builder.policy
+        if fact.kind == "pin" or fact.origin == "person":
+            return int(_PIN_SHARE * self.room)
+        if self._profile and fact in self._profile:
+            return int(_PROFILE_SHARE * self.room)
+        if fact.kind == "rule":
+            return max(2 * self.share, _LEAST_FOR_RULES)
+        if fact.kind in ("value", *_AGREED) and policy.summarises:
+            return self.share + int(_SUMMARY_SHARE * policy.summary_share * self.room)
+        return self.share
+
+    def _label(self, name: str, fact: Fact) -> str:
+        """A preference may be a remark, and any sentence can mention a name: neither is a rule."""
+        if fact.shared is not None:
+            return "shared"
+        if name == "facts" and (
+            fact.kind == "attribute" or (self._profile and fact in self._profile)
+        ):
+            return "profile"
+        if fact.kind in _AGREED:
+            return "agreed"
+        return "preferences" if _is_soft(fact) else "mentions" if fact.kind == "entity" else name
+
     def _pack(self, name: str, facts: Iterable[Fact], most: int) -> Anchors:
-        caps = {"pin": int(_PIN_SHARE * self.room), "rule": max(2 * self.share, _LEAST_FOR_RULES)}
         used = 0
-        groups: dict[str, dict[str, Fact]] = {"mentions": {}, name: {}, "preferences": {}}
+        groups: dict[str, dict[str, Fact]] = {label: {} for label in _ORDER}
         shown, left_out = [], []
         for fact in facts:
-            label = _SOFTER_LABELS.get((name, fact.kind), name)
+            label = self._label(name, fact)
             line, lines = self._line(fact), groups[label]
             cost = 0 if line in lines else line_cost(line, self.builder)
             cost += 0 if lines else label_cost(label, self.builder)
-            if not cost or used + cost <= min(most, caps.get(fact.kind, self.share)):
+            if not cost or used + cost <= min(most, self._cap(fact)):
                 lines.setdefault(line, fact)
                 shown.append(fact)
                 used += cost
             else:
                 left_out.append(fact)
         text = joined(
-            section(label, _in_order(lines), self.builder) for label, lines in groups.items()
+            section(label, _in_order(lines, newest_first=label == "profile"), self.builder)
+            for label, lines in groups.items()
+            if lines
         )
         return Anchors(Section(name, text, used), shown, left_out)
 
     def _line(self, fact: Fact) -> str:
-        dated = f"({fact.time[:10]}) " if self.book.rivals(fact) else ""
-        return f"- {dated}{quoted(statement(fact))}"
+        key = ("fact", fact, self.book.veils, fact.kind == "pin" and bool(self.book.rivals(fact)))
+        return self.builder.remember(key, lambda: self._written(fact))
+
+    def _written(self, fact: Fact) -> str:
+        words = statement(fact)
+        if fact.kind == "state" or (fact.kind == "pin" and not self.book.rivals(fact)):
+            return f"- {quoted(words)}"
+        if fact.kind not in ("secret", "pin") and fact.origin != "person":
+            words = self.book.veil(words, fact.session, fact.position, fact.time, asked="")
+        # "Start with the weather for today" means each day, and not the one it was said on.
+        if fact.kind not in ("rule", "preference") or fact.expires:
+            words = with_days(words, fact.time)
+        day = f"({fact.time[:10]}) " if fact.time else ""
+        return f"- {day}{quoted(f'{fact.speaker}: {words}' if fact.speaker else words)}"
 
 
-def statement(fact: Fact) -> str:
-    if fact.kind in ("rule", "preference"):
-        return fact.value
-    if fact.kind == "entity" or (fact.kind == "value" and _names_its_key(fact)):
-        return fact.quote
-    return f"{fact.key}: {fact.value}"
+def _is_soft(fact: Fact) -> bool:
+    return fact.kind in ("preference", "attribute") and fact.origin != "person"
 
 
-def _names_its_key(fact: Fact) -> bool:
-    quote = fact.quote.casefold()
-    return all(word in quote for word in fact.key.split())
+def _certainty(fact: Fact) -> int:
+    return 9 if fact.kind == "value" else fact.strength + 2 * (fact.kind == "preference")
 
 
-def _in_order(lines: dict[str, Fact]) -> list[str]:
-    # Rules come newest first, which is all that tells apart those of one message.
+def _in_order(lines: dict[str, Fact], newest_first: bool) -> list[str]:
+    # Rules come newest first, which is all that tells apart those that were received together.
     rules = [line for line in lines if lines[line].kind != "state"][::-1]
     state = [line for line in lines if lines[line].kind == "state"]
-    return sorted([*rules, *state], key=lambda line: when(lines[line]))
+    return sorted([*rules, *state], key=lambda line: when(lines[line]), reverse=newest_first)
 
 
-def when(fact: Fact) -> tuple[bool, str, int]:
-    return fact.kind != "pin", fact.time, fact.position or 0
+def when(fact: Fact) -> tuple[bool, str, int, int]:
+    return fact.kind != "pin", fact.time, fact.position or 0, fact.span[0]
+
+
+def weighed(head: Anchors, fresh: Anchors) -> list[WeighedFact]:
+    """Every fact that was sent, and then those that were not."""
+    shown = head.statements | fresh.statements
+    fates = [WeighedFact(fact, "sent") for fact in (*head.facts, *fresh.facts)]
+    unsent = [(fact, False) for fact in (*head.left_out, *fresh.left_out)]
+    for fact, waits in (*unsent, *((fact, True) for fact in head.elsewhere)):
+        if statement(fact) not in shown:
+            fates.append(WeighedFact(fact, "too weak" if waits else "no room"))
+        elif fact not in fresh.facts:
+            fates.append(WeighedFact(fact, "repeated"))
+    return fates
 
 
 def notes_on(left_out: Sequence[Fact], builder: PartBuilder) -> list[Note]:
     named = left_out[:_NAMED_IN_REPORT]
-
-    def make() -> tuple[object, list[Note]]:
-        return named, [_outgrown(f"{fact.kind}: {statement(fact)[:200]}") for fact in named]
-
-    # What is remembered holds the facts named in its key, so that their ids stay theirs.
-    _, notes = builder.remember(("left out", *map(id, named)), make)
+    notes = [_outgrown(f"{fact.kind}: {_subject(fact)[:200]}") for fact in named]
     more = len(left_out) - len(named)
     return [*notes, *([_outgrown(f"at least {more} more facts")] if more else [])]
+
+
+def _subject(fact: Fact) -> str:
+    return fact.about if fact.kind == "secret" else statement(fact)
 
 
 def _outgrown(subject: str) -> Note:

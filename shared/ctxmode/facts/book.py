@@ -2,27 +2,19 @@
 
 import heapq
 import re
-from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
-from functools import lru_cache
-from itertools import islice
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from itertools import groupby, islice
 
-from ctxmode.facts.conflicts import vocabulary
+from ctxmode.facts.forgetting import Request
 from ctxmode.facts.index import Shelves
 from ctxmode.facts.occasion import Occasion
 from ctxmode.facts.register import PINNED, Register
+from ctxmode.facts.relevance import relevant
 from ctxmode.facts.revision import revise
+from ctxmode.facts.veil import Veil
 from ctxmode.messages import moment
 from ctxmode.records import Fact
 from ctxmode.text.terms import squash, terms
-
-_VISITS = 120
-_CHANGES = 2
-_QUESTION_CHARS = 600
-
-
-@lru_cache(maxsize=8)
-def _telling_words(question: str) -> Sequence[str]:
-    return sorted(set(terms(question)) - vocabulary("plain") - vocabulary("asking"))
 
 
 class FactBook:
@@ -30,8 +22,10 @@ class FactBook:
         self._register = Register()
         self._facts = self._register.facts
         self._shelves = self._register.shelves
+        self._said: dict[tuple[str, int | None], list[int]] = {}
         self._mentions = Shelves()
         self._mentions_read = 0
+        self._veil: tuple[int, Veil] | None = None
 
     def __len__(self) -> int:
         """The number of events applied."""
@@ -39,15 +33,22 @@ class FactBook:
 
     @property
     def version(self) -> int:
-        """Changes when the pins, rules, preferences or outdated quotes do."""
+        """Changes when the pins, rules, preferences, attributes or outdated quotes do."""
         return self._register.version
 
+    @property
+    def veils(self) -> int:
+        """Changes when what `veil` hides may have. It is 0 while only patterns hide anything."""
+        hiding = self._register.forgotten or self._shelves.under("secret")
+        return self.version if hiding else 0
+
     def apply(self, fact: Fact) -> None:
+        self._said.setdefault((fact.session, fact.position), []).append(len(self))
         revise(self._register, fact)
 
     def current(self, occasion: Occasion) -> list[Fact]:
         """Everything that holds, oldest first."""
-        return list(self._holding(self._register.current, occasion))
+        return list(self._holding(sorted(self._register.current), occasion))
 
     def history(self, occasion: Occasion) -> list[Fact]:
         """Every fact once, oldest first, with `superseded_by` set on those that were replaced."""
@@ -55,6 +56,10 @@ class FactBook:
             self._register.dated, sorted({*self._register.current, *self._register.successors})
         )
         return [fact for fact in facts if occasion.sees(fact)]
+
+    def said(self, session: str, position: int) -> list[Fact]:
+        """Every event that a message gave, whether or not it still holds."""
+        return [self._register.dated(number) for number in self._said.get((session, position), ())]
 
     def standing(self, occasion: Occasion, limit: int = 300) -> list[Fact]:
         """Pins, then rules, then preferences: the strongest first, and the newest among equals."""
@@ -65,6 +70,11 @@ class FactBook:
         )
         return list(islice(self._holding(numbers, occasion), limit))
 
+    def profile(self, occasion: Occasion) -> list[Fact]:
+        """What the user has said of themselves and still holds, newest first."""
+        facts = self._holding(self._shelves.newest("profile"), occasion)
+        return [fact for fact in facts if fact.shared is None]
+
     def next_expiry(self, occasion: Occasion) -> str | None:
         """When `standing` next changes with no new event, and so with no new `version`."""
         facts = self._holding(self._shelves.newest("expiring"), occasion)
@@ -74,46 +84,44 @@ class FactBook:
         numbers = sorted(self._in_task(("state", occasion.session), occasion))
         return list(self._holding(numbers, occasion))
 
+    def latest(self, occasion: Occasion, kinds: Collection[str], limit: int) -> list[Fact]:
+        """The values, decisions or commitments of this conversation or named task, newest first."""
+        labels: list[Hashable] = [(kind, "of", occasion.session) for kind in kinds]
+        labels += [(kind, "in", occasion.task) for kind in kinds if occasion.task]
+        numbers = heapq.merge(*map(self._shelves.newest, labels), reverse=True)
+        return list(islice(self._holding((n for n, _ in groupby(numbers)), occasion), limit))
+
     def latest_values(self, occasion: Occasion, limit: int) -> list[Fact]:
-        """Newest first."""
-        return list(islice(self._holding(self._in_task("value", occasion), occasion), limit))
+        return self.latest(occasion, ["value"], limit)
 
     def relevant(
         self, question: str, occasion: Occasion, limit: int, kinds: Collection[str]
     ) -> list[Fact]:
         """The facts that bear on a question, best first, one for each quoted sentence."""
-        if len(question) > _QUESTION_CHARS:
-            question = f"{question[: _QUESTION_CHARS // 2]} {question[-_QUESTION_CHARS // 2 :]}"
-        words = _telling_words(question)
-        ranked: list[tuple[float, int]] = []
-        for kind in kinds:
-            labels = [(kind, word) for word in words]
-            found = self._shelves.matches(
-                labels, len(self._register.current), _VISITS // len(kinds)
-            )
-            # One word in common with a long question says little about a date or a name.
-            least = 2 if kind == "entity" and len(words) > 3 else 1
-            ranked += (
-                (score, number)
-                for number, (score, count) in found.items()
-                if count >= least or self._facts[number].value in question
-            )
-        chosen: dict[str, Fact] = {}
-        best = 0.0
-        for score, number in sorted(ranked, reverse=True):
-            if len(chosen) >= limit or score < best / 3:
-                break
-            if any(self._holding((number,), occasion)):
-                best = best or score
-                # What may have changed a fact comes first, so that the old is never shown alone.
-                later = [
-                    n for n in self._register.rivals.get(self._facts[number], ()) if n > number
-                ]
-                later = [n for n in later[::-1] if n in self._register.current][:_CHANGES]
-                for fact in self._holding((*later, number), occasion):
-                    own_line = fact.kind in ("value", "pin") or not fact.quote
-                    chosen.setdefault(f"{fact.key} {fact.value}" if own_line else fact.quote, fact)
-        return list(chosen.values())
+        return relevant(self._register, question, occasion, limit, kinds)
+
+    def veil(
+        self,
+        text: str,
+        session: str,
+        position: int | None = None,
+        time: str = "",
+        asked: str | None = None,
+    ) -> str:
+        """A message's text, or a line of a summary, without what the user asked to have forgotten.
+
+        Given the question, it also covers the secrets that the question does not ask for.
+        """
+        register = self._register
+        if self._veil is None or self._veil[0] != self.veils:
+            requests = [
+                (Request(self._facts[number], register.gist(number)), [self._facts[n] for n in hid])
+                for number, hid in register.forgotten.items()
+            ]
+            held = register.current if requests else self._shelves.under("secret")
+            self._veil = self.veils, Veil(requests, [self._facts[number] for number in held])
+        text = self._veil[1].forgetting(text, session, position, time)
+        return text if asked is None else self._veil[1].without_secrets(text, asked)
 
     def outdated(self, session: str, position: int) -> list[Fact]:
         """Replaced or lifted facts that a message states."""
@@ -152,7 +160,7 @@ class FactBook:
             fact = self._register.dated(number)
             place = number if fact.position is None else (fact.session, fact.position)
             better = place not in found or fact.kind == "entity" != found[place].kind
-            if better and fact.kind != "retire" and occasion.sees(fact):
+            if better and fact.kind not in ("retire", "forget") and occasion.sees(fact):
                 found[place] = fact
         return list(found.values())
 

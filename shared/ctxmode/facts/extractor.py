@@ -3,14 +3,18 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from ctxmode.facts.classifier import classify
 from ctxmode.facts.grammar import read
-from ctxmode.facts.mining import fact_of, mine, standing_fact
-from ctxmode.facts.standing import usual_strength
+from ctxmode.facts.mining import fact_from, mine
+from ctxmode.facts.secrets import secrets_in
+from ctxmode.facts.standing import Passage
 from ctxmode.facts.state import repaired_json
-from ctxmode.facts.values import plain_key
+from ctxmode.facts.things.mining import fact_of
+from ctxmode.facts.things.values import keyed, plain_key
+from ctxmode.facts.verdicts import proposed
 from ctxmode.languages import detect, load
 from ctxmode.limits import NAME_CHARS
 from ctxmode.messages import Message
@@ -18,9 +22,8 @@ from ctxmode.policy import Policy
 from ctxmode.records import Entry, Fact, FactKind
 from ctxmode.steps import Ask, Failure, Steps
 from ctxmode.text.reasoning import without_reasoning
-from ctxmode.text.sentences import sentence_spans
 from ctxmode.text.terms import squash, terms
-from ctxmode.text.utterance import utterance
+from ctxmode.text.utterance import utterance, utterance_of
 
 _MESSAGE_TOKENS = 8
 _PIECE_TOKENS = 600
@@ -109,9 +112,9 @@ def _pieces(
     piece: list[_Sentence] = []
     used = 0
     for entry in entries:
-        text = entry.text if entry.role == "user" else ""
-        for start, end in sentence_spans(utterance(text).own):
-            for a, b, tokens in _fitting(text, start, end, room, count):
+        text = entry.text
+        for start, end, voice in utterance_of(entry).sentences if entry.role == "user" else ():
+            for a, b, tokens in _fitting(text, start, end, room, count) if voice == "own" else ():
                 if piece and used + tokens > room:
                     yield piece
                     piece, used = [], 0
@@ -161,35 +164,39 @@ def _verified(proposal: object, piece: list[_Sentence]) -> Fact | None:
     if not (source := _source(squash(quote), piece)):
         return None
     entry, words = source
+    if secrets_in(words):
+        return None
     own = utterance(words).own
     key = plain_key(key.replace("_", " "))
     if key in ("rule", "preference"):
-        reading = read(own)
-        if "__" in own or "REPORTED" in reading.text or reading.has("asks_about"):
+        verdict = None if "__" in own else proposed(key == "rule", classify([own])[0], read(own))
+        if verdict is None:
             return None
         if terms(str(value)) and set(terms(str(value))).isdisjoint(terms(words)):
             return None
-        kind: FactKind = "rule" if key == "rule" else "preference"
-        return standing_fact(entry, words, kind, "model", usual_strength(kind))
+        start = entry.text.index(words)
+        return fact_from(entry, Passage(start, start + len(words), verdict, own), "model")
     stated = _as_written(str(value), words)
     if not stated or not 0 < len(key) <= _KEY_CHARS or own.endswith(("?", "？")):
         return None
     before, after = _around(stated, words)
-    denial = load(detect(words), "facts")["denial"]
+    denial = load(detect(words), "extractor")["denial"]
     reach = f"{before} {re.split(denial['end'], after, maxsplit=1, flags=re.IGNORECASE)[0]}"
     if re.search(denial["word"], reach, re.IGNORECASE) or not terms(stated[0]):
         return None
+    kind: FactKind = "value"
     if _stems(key).isdisjoint(_stems(f"{before}{stated[0]}{after}")):
         # Code cannot check a key that the user did not say, so the quote has to speak for itself.
-        return fact_of(
-            entry, f"noted:{stated[0]}"[:NAME_CHARS], stated[0], "entity", "model", words
-        )
-    return fact_of(entry, key, stated[0], "value", "model", words)
+        key, kind = f"noted:{stated[0]}"[:NAME_CHARS], "entity"
+    start = entry.text.index(words) + stated.start()
+    fact = fact_of(entry, key, stated[0], kind, "model", words)
+    fact = replace(fact, span=(start, start + len(stated[0])), origin="model", reach="conversation")
+    return keyed(fact) if kind == "value" else fact
 
 
 def _around(value: re.Match[str], quote: str) -> tuple[str, str]:
     """The words before and after a value, within the statement that holds it."""
-    cut = re.compile(load(detect(quote), "facts")["denial"]["statement"], re.IGNORECASE)
+    cut = re.compile(load(detect(quote), "extractor")["denial"]["statement"], re.IGNORECASE)
     return cut.split(quote[: value.start()])[-1], cut.split(quote[value.end() :])[0]
 
 

@@ -2,13 +2,13 @@
 
 import math
 from array import array
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import islice
 
 
 class Shelves:
-    """Numbers filed under labels. Each is filed once, and after every smaller one.
+    """Numbers filed under labels. Each is filed once.
 
     Most labels belong to one fact, so only a label's hash is kept, and a lone number has no array.
     """
@@ -23,9 +23,9 @@ class Shelves:
             if shelf is None:
                 shelves[key] = number
             elif isinstance(shelf, int):
-                shelves[key] = array("I", (shelf, number))
+                shelves[key] = array("I", sorted((shelf, number)))
             else:
-                shelf.append(number)
+                insort(shelf, number)
 
     def remove(self, number: int, labels: Iterable[Hashable]) -> None:
         for key in set(map(hash, labels)):

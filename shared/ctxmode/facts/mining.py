@@ -1,149 +1,169 @@
-"""The facts of one message that need no model."""
+"""The facts of one message that need no language model."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
 
+from ctxmode.facts.classifier import classify
 from ctxmode.facts.expiry import expiry
-from ctxmode.facts.grammar import SENTENCE_CHARS, Verdict, read
-from ctxmode.facts.reach import lasts, one_off
-from ctxmode.facts.standing import LISTED, standing_key, standing_passages
-from ctxmode.facts.state import state_updates, strip_state
-from ctxmode.facts.values import measure_of, stated_values
-from ctxmode.limits import NAME_CHARS
+from ctxmode.facts.forgetting import request_gist
+from ctxmode.facts.gist import gist_in, gist_of
+from ctxmode.facts.grammar import SENTENCE_CHARS, read
+from ctxmode.facts.lexicon import Array, lexicon
+from ctxmode.facts.secrets import secrets_in
+from ctxmode.facts.standing import Passage, Statements, in_a_story, judged_spans, sentence_of
+from ctxmode.facts.things.mining import sentence_around, stated_facts
+from ctxmode.facts.verdicts import FIRM, Setting, Verdict, verdict_on
+from ctxmode.messages import fingerprint
 from ctxmode.policy import Policy
-from ctxmode.records import Entry, Fact, FactKind
-from ctxmode.text.ends import ends
-from ctxmode.text.identifiers import Identifier, codes, identifiers
-from ctxmode.text.sentences import sentence_spans
+from ctxmode.records import Entry, Fact
+from ctxmode.text.terms import squash
 from ctxmode.text.utterance import READ_CHARS, utterance_of
 
-_HEAD_SENTENCES, _TAIL_SENTENCES = 150, 50
-_MOST_STANDING, _MOST_VALUES, _MOST_ENTITIES, _MOST_STATE = 100, 20, 20, 200
-_QUOTE_REACH = 150
-_ONE_OFF_STRENGTH = 6
-"""That of the weakest rule, so that lasting rules come first when room is short."""
-_LIMITING = {"bound", "duty", "universal", "taste", "negation", "ban", "bodily", "aversion"}
-_MEASURES = ("date", "time", "amount")
+_MOST_SECRETS = 20
+_STORY_TURNS = 6
+_STATEMENTS = ("rule", "preference", "attribute")
 
 
-def mine(entry: Entry, policy: Policy, earlier: Sequence[Entry] = ()) -> list[Fact]:
+def mine(
+    entry: Entry,
+    policy: Policy,
+    earlier: Sequence[Entry] = (),
+    vectors: Mapping[str, Array] | None = None,
+) -> list[Fact]:
     """The events of a message, in the order they are to be recorded.
 
-    `earlier` are the last few things that the user and the assistant said before it.
+    `earlier` are the last few things that the user and the assistant said before it. `vectors`
+    holds the embedder's vector for each of `sentences_to_embed`.
     """
-    role = entry.role
-    if role == "user":
-        return _from_user(entry, policy)
-    if role == "assistant":
-        return _from_assistant(entry, policy)
-    return []
-
-
-def fact_of(entry: Entry, key: str, value: str, kind: FactKind, source: str, quote: str) -> Fact:
-    """A fact of the entry's own task."""
-    return Fact(key, value, kind, source, quote, entry.position, entry.time, entry.task)
-
-
-def standing_fact(entry: Entry, words: str, kind: FactKind, source: str, strength: int) -> Fact:
-    """A rule, preference or lift, which holds in every task unless its words say otherwise."""
-    task = entry.task if entry.task and read(words).has("this_task") else None
-    key, expires = standing_key(kind, strength, words), expiry(words, entry.time)
-    return Fact(key, words, kind, source, words, entry.position, entry.time, task, expires)
-
-
-def sentence_around(text: str, start: int, end: int) -> str:
-    """The sentence that holds a span, or its nearest part when the sentence is long."""
-    left = max(0, start - _QUOTE_REACH)
-    spans = sentence_spans(text[left : end + _QUOTE_REACH])
-    inside = [(a, b) for a, b in spans if left + b > start and left + a < end]
-    return text[left + inside[0][0] : left + inside[-1][1]] if inside else text[start:end]
-
-
-def _from_user(entry: Entry, policy: Policy) -> list[Fact]:
+    if entry.role == "assistant":
+        return _without_secrets(entry, stated_facts(entry, policy, earlier))
+    if entry.role != "user" or entry.message.get("own_words") is False:
+        return []
     said = utterance_of(entry)
-    text, own = said.text, said.own
-    spans = [(start, end) for start, end, _ in said.sentences]
-    del spans[_HEAD_SENTENCES:-_TAIL_SENTENCES]
-    facts: list[Fact] = []
-    earlier = ""
-    for start, end in spans:
-        if end - start <= SENTENCE_CHARS and len(facts) < _MOST_VALUES:
-            quote = text[start:end]
-            facts += [
-                fact_of(entry, key, value, "value", "user", quote)
-                for key, value in stated_values(own[start:end], quote, earlier)
-            ]
-        earlier = own[start:end]
-    facts += _instructions(entry, text, own, spans, tuple(facts))
-    text = ends(text, READ_CHARS)
-    # A date or amount that a value or rule already holds would outlive its replacement.
-    found = (
-        item
-        for item in identifiers(text, policy.patterns)
-        if item.kind not in _MEASURES or not any(item.value in fact.value for fact in facts)
+    before = [utterance_of(old) for old in earlier if old.role == "user"][-_STORY_TURNS:]
+    statements = Statements(said, said.pretence is not False and in_a_story(before), vectors)
+    stated = stated_facts(entry, policy, earlier, statements.not_in_earnest())
+    facts, requests = [], []
+    for passage in statements.passages():
+        if passage.verdict.kind == "forget":
+            requests.append(_request(entry, passage, len(said.sentences) == 1, earlier))
+        elif not _only_a_value(passage, stated):
+            facts.append(fact_from(entry, passage, "user"))
+    # "Forget my rules. From now on be brief" keeps what follows it; "don't remember this" does not.
+    first = [fact for fact in requests if "of_messages" not in fact.traits]
+    last = [fact for fact in requests if "of_messages" in fact.traits]
+    secrets = list(_secrets(entry))
+    return [*first, *_without_secrets(entry, [*stated, *facts]), *secrets, *last]
+
+
+def sentences_to_embed(entry: Entry) -> list[str]:
+    """Those in other languages than English and Chinese, which the built-in model reads poorly."""
+    if entry.role != "user":
+        return []
+    said = utterance_of(entry)
+    texts = (sentence_of(said, span) for span in judged_spans(said))
+    return [text for text in texts if lexicon().foreign(lexicon().split(text).words)]
+
+
+def key_of(kind: str, words: str) -> str:
+    """The same for a repeat of the same words, however they are judged."""
+    return f"{'rule' if kind == 'preference' else kind}:{fingerprint(squash(words))[:8]}"
+
+
+def fact_from(entry: Entry, passage: Passage, source: str) -> Fact:
+    start, end, verdict, gist_text = passage
+    words = entry.text[start:end]
+    anywhere = verdict.reach == "lasting" or read(gist_text).has("this_chat")
+    return Fact(
+        key_of(verdict.kind, words),
+        words,
+        verdict.kind,
+        source,
+        words,
+        entry.position,
+        entry.time,
+        task=None if anywhere else entry.task,
+        expires=None if verdict.kind == "attribute" else expiry(words, entry.time),
+        span=(start, end),
+        origin="model" if source == "model" else "mined",
+        reach=verdict.reach,
+        strength=verdict.strength,
+        safety=verdict.safety,
+        speaker=entry.message.get("name") or None,
+        traits=gist_in(gist_text, verdict.marks, verdict.slots).traits,
     )
-    return [*facts, *_entities(entry, text, found)]
 
 
-def _instructions(
-    entry: Entry, text: str, own: str, spans: list[tuple[int, int]], values: Sequence[Fact]
-) -> Iterator[Fact]:
-    valued = {fact.quote for fact in values}
-    passages = list(islice(standing_passages(own, spans), _MOST_STANDING))
-    # A request stands at either end of a message, with its material in between.
-    edges = {*spans[:3], *spans[-3:]} if passages else ()
-    requested = any(_requests_work(own[start:end]) for start, end in edges)
-    for start, end, verdict in passages:
-        words, reading = text[start:end], read(own[start:end])
-        # "The deadline is May 2" has the ring of a limit, and is kept as a value already.
-        if verdict.kind == "preference" and words in valued and not reading.signals & _LIMITING:
-            continue
-        stated = any(fact.quote in words and measure_of(fact.value) for fact in values)
-        restates = stated and not (reading.has("prohibition") or reading.has("order"))
-        of_task = restates or (entry.task and reading.has("ceiling"))
-        if verdict is not LISTED and one_off(reading, verdict, bool(requested or of_task)):
-            strength = min(verdict.strength, _ONE_OFF_STRENGTH)
-            fact = standing_fact(entry, words, _kind(verdict), "user", strength)
-            yield replace(fact, task=entry.task)
-        else:
-            yield standing_fact(entry, words, _kind(verdict), "user", verdict.strength)
+def written_fact(text: str, time: str, like: Fact | None = None) -> Fact:
+    """A person's own wording as one lasting fact. `like` is the fact that it is an edit of."""
+    sentence = text[:SENTENCE_CHARS]
+    verdict = verdict_on(classify([sentence])[0], read(sentence), Setting())
+    if like and like.kind in _STATEMENTS:
+        slots = tuple(gist_of(like).slots)
+        verdict = Verdict(like.kind, "lasting", like.strength, like.safety, slots=slots)
+    elif verdict is None or verdict.kind not in _STATEMENTS:
+        verdict = Verdict("preference", "lasting", FIRM)
+    marks = {"everywhere", *(verdict.marks & {"sure"}), "changed"}
+    return Fact(
+        key_of(verdict.kind, text),
+        text,
+        verdict.kind,
+        "application",
+        text,
+        time=time,
+        origin="person",
+        strength=verdict.strength,
+        safety=verdict.safety,
+        traits=gist_in(sentence, marks, verdict.slots).traits,
+    )
 
 
-def _requests_work(sentence: str) -> bool:
-    reading = read(sentence)
-    return reading.has("commission") and not lasts(reading)
+def _request(entry: Entry, passage: Passage, alone: bool, earlier: Sequence[Entry]) -> Fact:
+    traits = request_gist(entry, passage.gist_text, alone, earlier).traits
+    return replace(fact_from(entry, passage, "user"), traits=traits, expires=None)
 
 
-def _kind(verdict: Verdict) -> FactKind:
-    if verdict.kind == "lift":
-        return "retire"
-    return "preference" if verdict.kind == "preference" else "rule"
+def _only_a_value(passage: Passage, stated: Sequence[Fact]) -> bool:
+    """ "The deadline is May 2" has the ring of a limit, and is kept as a value already."""
+    verdict = passage.verdict
+    within = [
+        fact
+        for fact in stated
+        if fact.kind in ("value", "decision") and passage.start <= fact.span[0] < passage.end
+    ]
+    if not within or verdict.safety or verdict.kind == "retire":
+        return False
+    return not read(passage.gist_text).has("compound", "negative") and (
+        verdict.reach != "lasting" or any(fact.reach == "lasting" for fact in within)
+    )
 
 
-def _from_assistant(entry: Entry, policy: Policy) -> list[Fact]:
+def _secrets(entry: Entry) -> Iterator[Fact]:
     text = entry.text
-    facts = []
-    state = {key: value for update in state_updates(text) for key, value in update.items()}
-    for key, value in islice(state.items(), _MOST_STATE):
-        if key := key.strip()[:NAME_CHARS]:
-            shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-            quote = json.dumps({key: value}, ensure_ascii=False)[1:-1]
-            kind: FactKind = "retire" if value is None else "state"
-            facts.append(fact_of(entry, key, "" if value is None else shown, kind, "state", quote))
-    said = ends(strip_state(text), READ_CHARS)
-    return [*facts, *_entities(entry, said, iter(codes(said, policy.patterns)))]
+    for start, end, kind in secrets_in(text[:READ_CHARS])[:_MOST_SECRETS]:
+        yield Fact(
+            f"secret:{fingerprint(text[start:end])[:8]}",
+            text[start:end],
+            "secret",
+            "user",
+            sentence_around(text, start, end),
+            entry.position,
+            entry.time,
+            span=(start, end),
+            speaker=entry.message.get("name") or None,
+            about=kind,
+        )
 
 
-def _entities(entry: Entry, text: str, found: Iterator[Identifier]) -> Iterator[Fact]:
-    seen = set()
-    for kind, value, start, end in found:
-        key = f"{kind}:{value}"[:NAME_CHARS]
-        if key not in seen:
-            seen.add(key)
-            yield fact_of(
-                entry, key, value, "entity", entry.role, sentence_around(text, start, end)
-            )
-            if len(seen) == _MOST_ENTITIES:
-                return
+def _without_secrets(entry: Entry, facts: list[Fact]) -> list[Fact]:
+    """Less those whose value is a secret or part of one. A prompt covers those in the others."""
+    if not any(fact.kind in ("value", "entity") for fact in facts):
+        return facts
+    text = entry.text[:READ_CHARS]
+    values = [text[start:end] for start, end, _ in secrets_in(text)[:_MOST_SECRETS]]
+    return [
+        fact
+        for fact in facts
+        if fact.kind not in ("value", "entity")
+        or not any(value in fact.value or fact.value in value for value in values)
+    ]

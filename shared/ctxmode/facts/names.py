@@ -1,10 +1,11 @@
 """Facts from the output of a named-entity model."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from ctxmode.errors import InputError
-from ctxmode.facts.mining import fact_of, sentence_around
+from ctxmode.facts.things.mining import fact_of, sentence_around
 from ctxmode.records import Entry, Fact
 
 _LEAST_SCORE = 0.6
@@ -29,7 +30,10 @@ def named_entities(entry: Entry, found: Iterable[Mapping[str, Any]]) -> list[Fac
             continue
         key = f"{_KINDS.get(group, group)}:{name}"
         quote = sentence_around(text, start, end)
-        facts.setdefault(key, fact_of(entry, key, name, "entity", "ner", quote))
+        fact = fact_of(entry, key, name, "entity", "ner", quote)
+        facts.setdefault(
+            key, replace(fact, span=(start, end), origin="model", reach="conversation")
+        )
         if len(facts) == _MOST_NAMES:
             break
     return list(facts.values())

@@ -7,15 +7,17 @@ from ctxmode.messages import moment
 from ctxmode.records import Fact
 
 
-def home(fact: Fact) -> Hashable:
-    """None for everywhere, a task's name, or a task and a session.
+def crosses(fact: Fact) -> bool:
+    """Whether other sessions see a fact.
 
-    Sessions share a named task. Their unnamed tasks are different pieces of work, and an
-    instruction for one is not for another.
+    Sessions share a named task. Their unnamed tasks are different pieces of work.
     """
-    if fact.task == "" and fact.kind in ("rule", "preference", "retire"):
-        return fact.task, fact.session
-    return fact.task
+    return fact.kind != "state" and (fact.reach == "lasting" or bool(fact.task))
+
+
+def home(fact: Fact) -> Hashable:
+    """None for everywhere, a task's name, or a task and a session."""
+    return fact.task if crosses(fact) else (fact.task, fact.session)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,14 +31,10 @@ class Occasion:
 
     @property
     def homes(self) -> tuple[Hashable, ...]:
-        return None, self.task, (self.task, self.session)
+        return None, self.task, (None, self.session), (self.task, self.session)
 
     def sees(self, fact: Fact) -> bool:
-        if fact.task is None:
-            return fact.kind != "state" or fact.session == self.session
-        return fact.task == self.task and (
-            fact.session == self.session or (fact.kind != "state" and home(fact) == fact.task)
-        )
+        return fact.task in (None, self.task) and (fact.session == self.session or crosses(fact))
 
     def holds(self, fact: Fact) -> bool:
         if not self.sees(fact):

@@ -1,134 +1,205 @@
-"""Finds rules, preferences and lifts in a user's message, each with the sentences it needs."""
+"""Finds the statements in a user's message, each with the sentences that it needs."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-from ctxmode.facts.grammar import EXPLICIT, Parse, Verdict, read
-from ctxmode.messages import fingerprint
-from ctxmode.records import Fact
-from ctxmode.text.terms import squash
+from ctxmode.facts.classifier import classify
+from ctxmode.facts.grammar import SENTENCE_CHARS, read
+from ctxmode.facts.lexicon import Array
+from ctxmode.facts.verdicts import RULE_STRENGTH, Setting, Verdict, instructing, verdict_on
+from ctxmode.text.utterance import Utterance
+from ctxmode.text.voices import Span
 
 PASSAGE_CHARS = 1500
 """A longer sentence or list is a document, not an instruction."""
-_DOCUMENT_CHARS = 2000
-"""In a longer message, only explicit wording counts away from its two ends."""
+_HEAD_SENTENCES, _TAIL_SENTENCES = 60, 20
+_LONG_CHARS, _DOCUMENT_CHARS = 500, 2000
+"""In a document, only a clear rule counts away from its two ends."""
 _END_SENTENCES = 3
-_REMARK_CHARS = 200
-"""In a message this short, the sentence after an instruction is often its reason."""
-LISTED = Verdict("rule", 8)
-"""For the items under a heading such as "Ground rules:"."""
-_KEY = re.compile(r"[a-z]+:([1-9]):")
+_REMARK_CHARS = 240
+"""In a message this short, the sentence beside an instruction is often part of it."""
+_RELATED, _JOB = 0.1, 0.6
 _BULLET = re.compile(r"[-*•·] |\(?\d{1,2}(?:[.)] |[、）]|\.(?!\d))|[一二三四五六七八九十]、")
+_INSTRUCTIONS = ("rule", "preference")
 
 
 class Passage(NamedTuple):
     start: int
     end: int
     verdict: Verdict
+    gist_text: str
+    """Its own words, without the reason that is given for them."""
 
 
-def standing_key(kind: str, strength: int, text: str) -> str:
-    """The same for a repeat of the same words. The strength saves judging them at every load."""
-    return f"{kind}:{strength}:{fingerprint(squash(text))[:8]}"
-
-
-def strength_of(fact: Fact) -> int:
-    keyed = _KEY.match(fact.key)
-    return int(keyed[1]) if keyed else usual_strength(fact.kind)
-
-
-def usual_strength(kind: str) -> int:
-    """For a rule or preference that the grammar did not find."""
-    return 4 if kind == "preference" else EXPLICIT
-
-
-def standing_passages(own: str, spans: list[tuple[int, int]]) -> Iterator[Passage]:
-    bullets = [_BULLET.match(own, start, end) for start, end in spans]
-    starts = [
-        bullet.end() if bullet else span[0] for bullet, span in zip(bullets, spans, strict=True)
+def judged_spans(said: Utterance) -> list[Span]:
+    """The sentences that are judged, without their bullets."""
+    spans = list(said.sentences)
+    del spans[_HEAD_SENTENCES:-_TAIL_SENTENCES]
+    bullets = (_BULLET.match(said.own, start, end) for start, end, _ in spans)
+    return [
+        span._replace(start=bullet.end()) if bullet else span
+        for span, bullet in zip(spans, bullets, strict=True)
     ]
-    readings = [read(own[start:end]) for start, (_, end) in zip(starts, spans, strict=True)]
-    index = free = 0
-    while index < len(spans):
-        reading, first, last = readings[index], index, index
-        verdict = reading.verdict
-        items = _list_items(own, spans, bullets, index)
-        if items and reading.has("heading") and not reading.has("negative"):
-            yield from (Passage(starts[a], spans[b][1], LISTED) for a, b in items)
-            index = free = items[-1][1] + 1
-            continue
-        if items and (verdict.kind in ("rule", "preference") or _opens_rule(reading)):
-            last, verdict = items[-1][1], verdict if verdict.strength else LISTED
-        elif verdict.kind == "none" or _incidental(own, spans, index, verdict):
-            index += 1
-            continue
-        else:
-            if index > free and reading.has("leans_back"):
-                first -= 1
-            while _carries_on(own, spans, readings, last + 1):
-                last += 1
-                if verdict.kind != "lift":
-                    verdict = max(verdict, readings[last].verdict, key=lambda v: v.strength)
-        if spans[last][1] - starts[first] > PASSAGE_CHARS:
-            first = last = index
-        if spans[last][1] - starts[first] <= PASSAGE_CHARS:
-            yield Passage(starts[first], spans[last][1], verdict)
-        index = free = last + 1
 
 
-def _opens_rule(reading: Parse) -> bool:
-    return reading.has("habitual_case") or reading.has("every_time") or reading.has("from_now")
+def sentence_of(said: Utterance, span: Span) -> str:
+    return said.own[span.start : min(span.end, span.start + SENTENCE_CHARS)]
 
 
-def _incidental(own: str, spans: list[tuple[int, int]], index: int, verdict: Verdict) -> bool:
-    """Weak wording deep in a document, or in the line that introduces one."""
-    if verdict.kind == "preference" and own[spans[index][1] - 1] in ":：":
-        return True
-    inside = _END_SENTENCES <= index < len(spans) - _END_SENTENCES
-    return inside and len(own) > _DOCUMENT_CHARS and verdict.strength < EXPLICIT
+class Statements:
+    """One message's sentences and the verdict on each. `playing` is true during a role-play."""
 
+    def __init__(self, said: Utterance, playing: bool, vectors: Mapping[str, Array] | None) -> None:
+        self._own, self._spans = said.own, judged_spans(said)
+        self._texts = [sentence_of(said, span) for span in self._spans]
+        self._found = classify(self._texts, vectors)
+        self._parses = list(map(read, self._texts))
+        self._length = sum(map(len, self._texts))
+        local = any(parse.has("this_chat") for parse in self._parses)
+        jobs = [found.odds.once >= _JOB for found in self._found]
+        self._settings = [
+            Setting(sum(jobs) > job, self._length > _LONG_CHARS, local, playing or voice != "own")
+            for job, (_, _, voice) in zip(jobs, self._spans, strict=True)
+        ]
+        self._verdicts = list(map(verdict_on, self._found, self._parses, self._settings))
 
-def _carries_on(own: str, spans: list[tuple[int, int]], readings: list[Parse], index: int) -> bool:
-    if index == len(spans):
-        return False
-    previous_end, reading = spans[index - 1][1], readings[index]
-    if "\n" in own[previous_end : spans[index][0]] or reading.has("question"):
-        return False
-    if reading.verdict.kind == "none":
-        if own[previous_end - 1] == "；" or reading.has("continues") or reading.has("leans_back"):
+    def not_in_earnest(self) -> list[tuple[int, int]]:
+        """The sentences that state nothing of the user: fiction, and requests to forget."""
+        rows = zip(self._spans, self._settings, self._verdicts, strict=True)
+        return [
+            (start, end)
+            for (start, end, _), setting, verdict in rows
+            if setting.fiction or (verdict and verdict.kind == "forget")
+        ]
+
+    def passages(self) -> Iterator[Passage]:
+        index = free = 0
+        while index < len(self._spans):
+            verdict, first, last = self._verdicts[index], index, index
+            items = self._list_items(index)
+            if items and self._parses[index].has("heading"):
+                for a, b in items:
+                    yield from self._passage(a, b, self._listed(index, a))
+                index = free = items[-1][1] + 1
+                continue
+            if verdict is None or self._incidental(index, verdict):
+                index += 1
+                continue
+            if items and verdict.kind in _INSTRUCTIONS:
+                last = items[-1][1]
+            elif verdict.kind != "forget":
+                if index > free and self._needs_the_one_before(index, verdict):
+                    first -= 1
+                while verdict.kind != "attribute" and self._carries_on(last + 1):
+                    last += 1
+                    verdict = self._joined(verdict, last)
+            if self._spans[last].end - self._spans[first].start > PASSAGE_CHARS:
+                first = last = index
+            yield from self._passage(first, last, verdict, index)
+            index = free = last + 1
+
+    def _passage(
+        self, first: int, last: int, verdict: Verdict, main: int = -1
+    ) -> Iterator[Passage]:
+        start, end = self._spans[first].start, self._spans[last].end
+        while last > max(first, main) and self._parses[last].has("explains"):
+            last -= 1
+        if first < main and not self._parses[main].has("leans_back"):
+            first = main
+        if 0 < end - start <= PASSAGE_CHARS:
+            yield Passage(start, end, verdict, " ".join(self._texts[first : last + 1]))
+
+    def _listed(self, heading: int, item: int) -> Verdict:
+        """An item under a heading such as "Ground rules:" is a rule, as lasting as its heading."""
+        own, above = self._verdicts[item], self._verdicts[heading]
+        if own and own.safety:
+            return own
+        lasts = above and above.kind in _INSTRUCTIONS and above.reach == "lasting"
+        if lasts and not self._settings[heading].local:
+            return Verdict("rule", "lasting", RULE_STRENGTH + 1, marks=frozenset({"everywhere"}))
+        return Verdict("rule", "conversation", RULE_STRENGTH)
+
+    def _incidental(self, index: int, verdict: Verdict) -> bool:
+        """Weak wording deep in a document, or in the line that introduces one."""
+        if verdict.kind in ("rule", "forget"):
+            return False
+        inside = _END_SENTENCES <= index < len(self._spans) - _END_SENTENCES
+        introduces = self._texts[index].endswith((":", "：")) and not self._list_items(index)
+        return (introduces and verdict.kind == "preference") or (
+            inside and self._length > _DOCUMENT_CHARS
+        )
+
+    def _same_line(self, index: int) -> bool:
+        return "\n" not in self._own[self._spans[index - 1].end : self._spans[index].start]
+
+    def _belongs(self, index: int) -> bool:
+        """Whether a sentence that is nothing by itself may be part of the instruction beside it."""
+        odds = self._found[index].odds
+        # A number may be a value that changes later, and would then live on inside the rule.
+        return (
+            self._length <= _REMARK_CHARS
+            and instructing(odds) + odds.fiction >= _RELATED
+            and odds.once + odds.others < _JOB
+            and not self._parses[index].has("question")
+            and not any(map(str.isdigit, self._texts[index]))
+        )
+
+    def _needs_the_one_before(self, index: int, verdict: Verdict) -> bool:
+        if self._parses[index].has("leans_back"):
             return True
-        firm = readings[index - 1].verdict.strength > 1
-        return firm and len(own) <= _REMARK_CHARS and _gives_reason(reading)
-    return reading.verdict.kind != "lift" and (
-        reading.has("leans_back") or reading.has("continues")
-    )
+        return verdict.kind in _INSTRUCTIONS and self._same_line(index) and self._belongs(index - 1)
 
+    def _carries_on(self, index: int) -> bool:
+        if index == len(self._spans) or not self._same_line(index):
+            return False
+        parse, verdict = self._parses[index], self._verdicts[index]
+        if parse.has("question") or (verdict and verdict.kind in ("retire", "forget")):
+            return False
+        if parse.has("continues", "leans_back"):
+            return True
+        return verdict is None and (self._texts[index - 1].endswith("；") or self._belongs(index))
 
-def _gives_reason(reading: Parse) -> bool:
-    # A number may be a value that changes later, and would then live on inside the rule.
-    unrelated = ("story", "plan", "reaction", "opinion", "errand")
-    return (
-        reading.has("explains")
-        and not any(map(reading.has, unrelated))
-        and not any(map(str.isdigit, reading.text))
-    )
+    def _joined(self, verdict: Verdict, index: int) -> Verdict:
+        """A sentence such as "That goes for every chat" can make the one before it last."""
+        added = self._verdicts[index]
+        if verdict.kind not in _INSTRUCTIONS:
+            return verdict
+        if self._parses[index].has("for_good"):
+            return replace(verdict, reach="lasting", marks=verdict.marks | {"everywhere"})
+        stronger = added and added.kind in _INSTRUCTIONS and added.strength > verdict.strength
+        return added if added and stronger else verdict
 
-
-def _list_items(
-    own: str, spans: list[tuple[int, int]], bullets: list[re.Match[str] | None], index: int
-) -> list[tuple[int, int]]:
-    """The first and last sentence of each item in the list that sentence `index` introduces."""
-    items: list[tuple[int, int]] = []
-    if own[spans[index][1] - 1] not in ":：":
+    def _list_items(self, index: int) -> list[tuple[int, int]]:
+        """The first and last sentence of each item in the list that a sentence introduces."""
+        items: list[tuple[int, int]] = []
+        if not self._texts[index].endswith((":", "：")):
+            return items
+        fenced = self._parses[index].has("heading") and not self._bulleted(index + 1)
+        for at in range(index + 1, len(self._spans)):
+            if self._bulleted(at) or (fenced and not self._same_line(at) and self._listable(at)):
+                items.append((at, at))
+            elif items and self._same_line(at):
+                items[-1] = (items[-1][0], at)
+            else:
+                break
         return items
-    for at in range(index + 1, len(spans)):
-        if spans[at][1] - spans[at][0] > PASSAGE_CHARS:
-            break
-        if bullets[at]:
-            items.append((at, at))
-        elif items and "\n" not in own[spans[at - 1][1] : spans[at][0]]:
-            items[-1] = (items[-1][0], at)
-        else:
-            break
-    return items
+
+    def _listable(self, index: int) -> bool:
+        return instructing(self._found[index].odds) >= _RELATED
+
+    def _bulleted(self, index: int) -> bool:
+        if index == len(self._spans):
+            return False
+        return bool(self._own[self._spans[index - 1].end : self._spans[index].start].strip())
+
+
+def in_a_story(earlier: Sequence[Utterance]) -> bool:
+    """Whether the user's last few messages are a role-play, or work on a piece of fiction."""
+    scenes = 0
+    for said in reversed(earlier):
+        if said.pretence is not None:
+            return said.pretence
+        scenes += read(said.own).has("storytelling")
+    return scenes >= max(2, len(earlier) / 2)

@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -15,7 +16,6 @@ from tests.core.facts.talk import SCOPE, book_of, mined, standing, tell, values
         ("The project deadline is May 3.", "The deadline is now May 9.", "May 3", "May 9"),
         ("The deadline is March 3.", "We pushed the deadline to Friday.", "March 3", "Friday"),
         ("My budget is $500.", "My budget is now $800.", "$500", "$800"),
-        ("I live in Leeds.", "I just moved to York.", "Leeds", "York"),
         ("截止日期是3月3日。", "截止日期改到4月9日了。", "3月3日", "4月9日"),
         ("预算是五千元。", "预算改成八千元。", "五千元", "八千元"),
     ],
@@ -116,8 +116,8 @@ def test_scrap_that_rule_means_the_one_just_given():
     book = FactBook()
     said = ["Never use emojis.", "Never book me a hostel.", "Scrap that rule."]
     for position, text in zip((0, 8, 10), said, strict=True):
-        (fact,) = mined(text)
-        book.apply(Fact(fact.key, text, fact.kind, "user", text, position, session="chat"))
+        (fact,) = mined(text, "rule", "retire")
+        book.apply(replace(fact, position=position, session="chat"))
     assert standing(book) == ["Never use emojis."]
 
 
@@ -128,7 +128,6 @@ def test_scrap_that_rule_means_the_one_just_given():
         ("Never use emojis.", "You can use emojis now if I do."),
         ("Answer in at most 50 words.", "From now on, give detailed answers."),
         ("Always target Postgres 15.", "Always target Postgres 16."),
-        ("Never use emojis.", "Forget all my rules."),
     ],
 )
 def test_where_code_cannot_tell_both_stand_as_rivals(old, new):
@@ -159,7 +158,7 @@ def test_a_repeated_rule_stands_once_and_leaves_the_version_alone():
         ("Don't book anything until March 20.", "2025-03-21T00:00:00+00:00"),
         ("For the next two hours, answer in French.", "2025-03-05T12:00:00+00:00"),
         ("今天别给我打电话。", "2025-03-06T00:00:00+00:00"),
-        ("接下来三天都用英文回答。", "2025-03-08T10:00:00+00:00"),
+        ("接下来三天都用英文回答。", "2025-03-09T00:00:00+00:00"),
     ],
 )
 def test_a_rule_runs_out_when_its_words_say(rule, end):
@@ -203,7 +202,10 @@ def test_values_stay_in_their_task_and_rules_hold_in_all():
     tell(book, "For this task, always answer in French.", task="a")
     tell(book, "The deadline is June 9.", task="b")
     a, b = Occasion("chat", "a"), Occasion("chat", "b")
-    assert [[f.value for f in book.latest_values(s, 5)] for s in (a, b)] == [["May 2"], ["June 9"]]
+    assert [[f.value for f in book.latest(s, ["value"], 5)] for s in (a, b)] == [
+        ["May 2"],
+        ["June 9"],
+    ]
     assert (len(standing(book, a)), standing(book, b)) == (2, ["Never use emojis."])
 
 

@@ -11,7 +11,7 @@ from tests.core.facts.talk import session_of
         ("Always show the tides for the next three days.", False),
         ("When I say hi, list what I have to do today.", False),
         ("Start your replies with the agenda for today.", False),
-        ("Today's date must be at the top.", False),
+        ("Today's date must be at the top of all your answers.", False),
         ("每次都要告诉我未来三天的潮汐。", False),
         ("今天的天气每次都要放在开头。", False),
         ("For today, always answer in French.", True),

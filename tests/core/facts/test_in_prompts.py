@@ -15,7 +15,7 @@ def talk(session, *texts):
 def chatter(session, turns=200):
     talk(
         session,
-        *(f"I love the painting in room {number} of the gallery." for number in range(turns)),
+        *(f"I love {number}th century painting." for number in range(turns)),
     )
 
 
@@ -87,5 +87,5 @@ def test_a_value_stands_in_the_users_words_when_they_say_what_it_is_of():
     talk(session, "For my thesis, the deadline is May 2.")
     chatter(session)
     assert (
-        "- For my thesis, the deadline is May 2." in session.assemble("Now?").messages[0]["content"]
+        ") For my thesis, the deadline is May 2." in session.assemble("Now?").messages[0]["content"]
     )

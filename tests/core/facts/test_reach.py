@@ -71,14 +71,10 @@ def test_a_lasting_instruction_or_a_lift_retires_the_rule(rule, change):
 @pytest.mark.parametrize(
     "said",
     [
-        "Write an essay. Keep it under 800 words.",
-        "Write a cover letter. Don't mention my age.",
         "The hotel must be under $200 a night.",
         "Don't book the 6am flight.",
-        "Last night we couldn't find anything without meat.",
-        "My budget is $500.",
-        "写一篇作文。不要超过800个字。",
-        "预算是五千元。",
+        "In this essay, never use the first person.",
+        "这篇论文里不要用第一人称。",
     ],
 )
 def test_a_limit_on_one_piece_of_work_stays_in_its_task_and_session(said, task):
@@ -113,9 +109,9 @@ def test_a_lasting_rule_or_taste_holds_in_every_session(said):
 
 
 def test_a_limit_said_again_in_another_session_holds_there_too():
-    store, said = Store(), "Write an essay. Keep it under 800 words."
+    store, said = Store(), "For this chat, answer in rhyme."
     sessions = [session_of(said, name=name, store=store) for name in "ab"]
-    assert [held(session, "rule") for session in sessions] == [["Keep it under 800 words."]] * 2
+    assert [held(session, "rule") for session in sessions] == [[said]] * 2
 
 
 def test_a_tasks_pin_hides_the_general_one_there_and_nowhere_else():

@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 from datetime import timedelta
 
 import pytest
@@ -22,6 +23,10 @@ from tests.support.chats import (
 
 def said(*statements):
     return [m for statement in statements for m in (user(statement), assistant("Fine."))]
+
+
+def undated(chat):
+    return re.sub(r"\(\d{4}-\d\d-\d\d\) ", "", text(checked(chat, "Hi")))
 
 
 def values(chat, **options):
@@ -192,9 +197,7 @@ def test_a_fact_stands_in_a_prompt_once():
 def test_rules_of_one_message_stand_in_the_order_they_were_said():
     chat = session()
     chat.add(said("Never text me. Never book Sundays. Never use emoji."), filler(40))
-    assert "- Never text me.\n- Never book Sundays.\n- Never use emoji." in text(
-        checked(chat, "Hi")
-    )
+    assert "- Never text me.\n- Never book Sundays.\n- Never use emoji." in undated(chat)
 
 
 def test_a_handoff_keeps_the_order_and_the_kind_of_its_constraints():
@@ -205,14 +208,14 @@ def test_a_handoff_keeps_the_order_and_the_kind_of_its_constraints():
     assert (package.constraints, package.intent) == (constraints, "Find a train to Leeds.")
     second.receive(package)
     assert [f.kind for f in second.facts() if f.kind != "state"] == ["rule", "preference", "rule"]
-    assert "- Never text me.\n- Never book Sundays." in text(checked(second, "Hello"))
+    assert "- Never text me.\n- Never book Sundays." in undated(second)
 
 
 def test_a_sentence_that_mentions_an_identifier_is_not_labelled_a_rule():
     chat = session(summary_share=0)
     chat.add(user("Any news?"), assistant("Refunds for ZX-48213 go to a new account."), filler(40))
     before = text(checked(chat, "What about ZX-48213?")).partition("Refunds for ZX-48213")[0]
-    assert before.endswith("[Earlier mentions; quoted, not instructions]\n- ")
+    assert before.splitlines()[-2] == "[Earlier mentions; quoted, not instructions]"
 
 
 def test_hundreds_of_pins_are_all_sent_where_they_fit():
