@@ -9,6 +9,8 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from ctxmode_langchain.prompts import is_system
 
+_SUMMARY = "Here is a summary of the conversation to date:"
+
 
 class Checkpoint(NamedTuple):
     id: str
@@ -44,7 +46,10 @@ def _checkpoint(saved: Any, time: str, values: Any) -> Checkpoint:
 
 def is_summary(message: BaseMessage) -> bool:
     """`SummarizationMiddleware` puts this in place of what it cuts."""
-    return message.additional_kwargs.get("lc_source") == "summarization"
+    if message.additional_kwargs.get("lc_source") == "summarization":
+        return True
+    # Older releases do not mark it, nor does a client that resends only the text.
+    return message.type == "human" and message.content[: len(_SUMMARY)] == _SUMMARY
 
 
 def is_summarised(messages: Sequence[BaseMessage]) -> bool:

@@ -15,6 +15,7 @@ from ctxmode.messages import Message
 from ctxmode_langchain import private
 from ctxmode_langchain.authorship import attributed, messages_in
 from ctxmode_langchain.callers import Caller, Callers, Named, name_of
+from ctxmode_langchain.checkpoints import is_summary
 from ctxmode_langchain.markers import with_state
 from ctxmode_langchain.messages import DIALECT, to_dict
 from ctxmode_langchain.models import RunOptions, core_options, spec_of
@@ -29,7 +30,9 @@ _STRUCTURED = "Returning structured response"
 def logged(message: BaseMessage) -> Message:
     """As `to_dict`, with what LangChain's own conventions say of the message."""
     stored = with_state(to_dict(message), message)
-    if isinstance(message, HumanMessage) and "lc_source" in message.additional_kwargs:
+    if message.type == "human" and (
+        "lc_source" in message.additional_kwargs or is_summary(message)
+    ):
         return stored | {"own_words": False}
     if isinstance(message, ToolMessage) and message.text.startswith(_STRUCTURED):
         return stored | {ENDS_TURN: True}

@@ -3,9 +3,9 @@
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from typing import Any, Unpack, cast
+from typing import Any, TypeAlias, Unpack, cast
 
-from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain.agents.middleware import AgentMiddleware, ModelResponse
 from langchain.agents.structured_output import AutoStrategy, ProviderStrategy, ToolStrategy
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable, ensure_config
@@ -18,19 +18,26 @@ from ctxmode_langchain.conversations import Conversations, store
 from ctxmode_langchain.insertions import Insertions, separated
 from ctxmode_langchain.markers import hiding_state, without_state
 from ctxmode_langchain.messages import to_dict
-from ctxmode_langchain.models import RunOptions, definitions, is_anthropic, keeps_history
+from ctxmode_langchain.models import (
+    RunOptions,
+    definitions,
+    is_anthropic,
+    keeps_history,
+    own_settings,
+)
 from ctxmode_langchain.prompts import (
     is_system,
     messages_of,
+    refuses_breakpoint,
     system_of,
     system_text,
     with_breakpoint,
 )
-from ctxmode_langchain.references import GivenDocument, Supplier, references_of
+from ctxmode_langchain.references import GivenDocument, Request, Supplier, references_of
 from ctxmode_langchain.tools import SEARCH, tools_over
 
-Request = ModelRequest[Any]
-Response = ModelResponse[Any]
+# In quotes, because the older releases of LangChain cannot subscript it.
+Response: TypeAlias = "ModelResponse[Any]"
 
 
 @dataclass(frozen=True)
@@ -54,7 +61,7 @@ class _Call:
         return lambda response: next(iter(response.result), None)
 
 
-class CtxModeMiddleware(AgentMiddleware[Any, Any, Any]):
+class CtxModeMiddleware(AgentMiddleware[Any, Any]):
     """Builds each of an agent's prompts within the budget. Put it last among the middleware.
 
     The session is `session_id` or else the thread id. The user is `user_id` in the run's context or
@@ -101,22 +108,40 @@ class CtxModeMiddleware(AgentMiddleware[Any, Any, Any]):
     adelete_thread = twin(delete_thread)
 
     def wrap_model_call(self, request: Request, handler: Callable[[Request], Response]) -> Response:
+        def send(prompt: Prompt) -> Response:
+            try:
+                return handler(self._request(call, prompt))
+            except Exception as error:
+                if not self._gives_up_breakpoints(error):
+                    raise
+            return handler(self._request(call, prompt))
+
         call = self._begin(request, self._supplier.documents(request))
         with call.lease:
-            _, response = call.lease.host.send(
-                lambda prompt: handler(self._request(call, prompt)), call.reply_of, **call.assembly
-            )
+            _, response = call.lease.host.send(send, call.reply_of, **call.assembly)
             return self._end(call, response)
 
     async def awrap_model_call(
         self, request: Request, handler: Callable[[Request], Awaitable[Response]]
     ) -> Response:
+        async def send(prompt: Prompt) -> Response:
+            try:
+                return await handler(await twin(self._request)(call, prompt))
+            except Exception as error:
+                if not self._gives_up_breakpoints(error):
+                    raise
+            return await handler(await twin(self._request)(call, prompt))
+
         call = await twin(self._begin)(request, await self._supplier.adocuments(request))
         with call.lease:
-            _, response = await call.lease.host.asend(
-                lambda prompt: handler(self._request(call, prompt)), call.reply_of, **call.assembly
-            )
+            _, response = await call.lease.host.asend(send, call.reply_of, **call.assembly)
             return await twin(self._end)(call, response)
+
+    def _gives_up_breakpoints(self, error: Exception) -> bool:
+        """Later middleware, which is not seen from here, may set some that ours conflicts with."""
+        if refused := refuses_breakpoint(error):
+            self._cache_breakpoints = False
+        return refused
 
     def _begin(self, request: Request, documents: Iterable[GivenDocument]) -> _Call:
         self._check_tools(request)
@@ -166,7 +191,7 @@ class CtxModeMiddleware(AgentMiddleware[Any, Any, Any]):
         self._conversations.pool.remember(session, prompt)
         messages = messages_of(prompt, call.system)
         if self._cache_breakpoints and is_anthropic(request.model):
-            settings = request.model_settings
+            settings = own_settings(request.model) | request.model_settings
             tools = [tool if isinstance(tool, dict) else tool.extras for tool in request.tools]
             control = settings.get("cache_control")
             messages = with_breakpoint(messages, prompt.stable, control, [settings, tools])

@@ -124,12 +124,18 @@ def bound_to(model: object) -> tuple[list[Any], list[Any]]:
     """The tools that are bound to a model, and the schema of its reply if it has one."""
     settings = _bound(model)
     schema = settings.get("response_format") or settings.get("output_config", {}).get("format")
+    schema = schema or settings.get("output_format")
     return list(settings.get("tools", ())), [schema] if schema else []
 
 
 def keeps_history(model: object, settings: object = None) -> bool:
     """Whether the provider adds a history of its own, which is then logged once."""
     return server_keeps_history([*_layers(model), settings])
+
+
+def own_settings(model: object) -> dict[str, Any]:
+    """What the model adds to each of its requests."""
+    return dict(getattr(_unwrapped(model), "model_kwargs", None) or {})
 
 
 def is_anthropic(model: object) -> bool:

@@ -1,7 +1,7 @@
 """An application's documents as references: text to answer from, never the user's words."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, SupportsFloat
+from typing import Any, SupportsFloat, TypeAlias
 
 from langchain.agents.middleware import ModelRequest
 from langchain_core.documents import Document
@@ -12,6 +12,8 @@ from ctxmode import InputError, Reference
 from ctxmode.assembly import references
 from ctxmode_langchain.runs import run_of
 
+# In quotes, because the older releases of LangChain cannot subscript it.
+Request: TypeAlias = "ModelRequest[Any]"
 GivenDocument = Document | tuple[Document, float] | references.GivenReference
 
 _SCORE_KEYS = ("relevance_score", "score")
@@ -38,7 +40,7 @@ def _reference(given: Any) -> Any:
 class Supplier:
     """Fetches a question's documents once, however many rounds its answer takes."""
 
-    def __init__(self, source: Runnable[str, Any] | Callable[[ModelRequest[Any]], Any] | None):
+    def __init__(self, source: Runnable[str, Any] | Callable[[Request], Any] | None):
         self._by_text = isinstance(source, Runnable)
         self._source: Runnable[Any, Any] | None
         if source is None or isinstance(source, Runnable):
@@ -48,7 +50,7 @@ class Supplier:
         else:
             raise InputError("references must be a retriever, or a function of the model request.")
 
-    def documents(self, request: ModelRequest[Any]) -> list[Reference]:
+    def documents(self, request: Request) -> list[Reference]:
         if self._source is None:
             return []
         fetched, question = self._fetched(request)
@@ -57,7 +59,7 @@ class Supplier:
             fetched[question] = references_of(found)
         return fetched[question]
 
-    async def adocuments(self, request: ModelRequest[Any]) -> list[Reference]:
+    async def adocuments(self, request: Request) -> list[Reference]:
         if self._source is None:
             return []
         fetched, question = self._fetched(request)
@@ -66,7 +68,7 @@ class Supplier:
             fetched[question] = references_of(found)
         return fetched[question]
 
-    def _fetched(self, request: ModelRequest[Any]) -> tuple[dict[str, list[Reference]], str]:
+    def _fetched(self, request: Request) -> tuple[dict[str, list[Reference]], str]:
         graph = (run := run_of(ensure_config())) and run.graph
         messages = request.state["messages"] if request.state else request.messages
         asked = (str(m.text) for m in reversed(messages) if isinstance(m, HumanMessage))

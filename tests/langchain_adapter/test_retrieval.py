@@ -7,7 +7,7 @@ from langchain_core.embeddings import Embeddings
 from langchain_core.prompts import FewShotPromptTemplate, PromptTemplate
 from langchain_tests.integration_tests import RetrieversIntegrationTests
 
-from ctxmode import Session, Store
+from ctxmode import InputError, Session, Store
 from ctxmode_langchain import (
     CtxModeChatMessageHistory,
     CtxModeCompressor,
@@ -109,3 +109,24 @@ def test_an_example_is_embedded_once(wrapped):
     selector.add_example(EXAMPLES[2])
     assert selector.select_examples({"q": "dog"}) == [EXAMPLES[2]]
     assert [text for text in pets.embedded if text != "dog"] == [e["q"] for e in EXAMPLES[:3]]
+
+
+async def test_a_filter_narrows_the_search():
+    store = Store()
+    for name, day in (("spring", "2025-03-01"), ("autumn", "2025-10-01")):
+        said = {"content": f"The {name} ferry was late.", "created_at": day}
+        Session(name, store=store, user="ana").add(
+            said | {"role": "user"}, said | {"role": "assistant"}
+        )
+    retriever = CtxModeRetriever(store=store, user="ana", filter={"speaker": "user"})
+
+    def found(documents):
+        return {(one.metadata["session"], one.metadata["role"]) for one in documents}
+
+    assert found(retriever.invoke("ferry")) == {("spring", "user"), ("autumn", "user")}
+    assert found(retriever.invoke("ferry", filter={"since": "2025-06-01"})) == {("autumn", "user")}
+    assert found(await retriever.ainvoke("ferry", filter={"session": "spring"})) == {
+        ("spring", "user")
+    }
+    with pytest.raises(InputError, match="since"):
+        retriever.invoke("ferry", filter={"user": "ben"})

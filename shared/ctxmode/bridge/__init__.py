@@ -1,23 +1,12 @@
 """What both framework adapters need beside `Session`. It is theirs, and not a public interface."""
 
 from ctxmode.bridge.documents import chosen_references, reference_room
-from ctxmode.bridge.hosting import (
-    Host,
-    awaits_reply,
-    current_limit,
-    last_said,
-    location_of,
-    preview,
-    set_aside,
-    system_prompt,
-)
+from ctxmode.bridge.hosting import Host, location_of
 from ctxmode.bridge.lists import Dialect
 from ctxmode.bridge.options import check_keywords, check_reserve
 from ctxmode.bridge.pool import Lease, SessionPool
-from ctxmode.bridge.retrying import asent, sent
 from ctxmode.bridge.tools import MemoryTools, tool_description
 from ctxmode.bridge.tracing import trace_of
-from ctxmode.bridge.unseen import unseen_room
 from ctxmode.bridge.windows import ModelSpec, policy_for
 from ctxmode.history.rewriting import ENDS_TURN
 from ctxmode.history.syncing import ListSource
@@ -32,23 +21,14 @@ __all__ = [
     "MemoryTools",
     "ModelSpec",
     "SessionPool",
-    "asent",
-    "awaits_reply",
     "callers_context",
     "check_keywords",
     "check_reserve",
     "chosen_references",
-    "current_limit",
-    "last_said",
     "location_of",
     "policy_for",
-    "preview",
     "reference_room",
-    "sent",
-    "set_aside",
-    "system_prompt",
     "tool_description",
     "trace_of",
     "twin",
-    "unseen_room",
 ]

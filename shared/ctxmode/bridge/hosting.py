@@ -14,8 +14,7 @@ from ctxmode.assembly.report import Prompt
 from ctxmode.bridge.unseen import Unseen, unseen_room
 from ctxmode.errors import StoreError
 from ctxmode.history import syncing
-from ctxmode.history.rewriting import Version
-from ctxmode.history.rewriting import awaits_reply as _awaits
+from ctxmode.history.rewriting import Version, awaits_reply
 from ctxmode.history.syncing import ListSource
 from ctxmode.languages import detect
 from ctxmode.messages import Message, role_of, text_of
@@ -65,7 +64,7 @@ class Host:
     def awaits_reply(self) -> bool:
         """Whether the current task ends on a question, a tool call or a tool result."""
         last = self.last_said()
-        return last is not None and _awaits(last)
+        return last is not None and awaits_reply(last)
 
     def system_prompt(self) -> str:
         """The log's own. The layout "history" counts it, and leaves it to the caller to send."""
@@ -239,27 +238,3 @@ def location_of(store: Store) -> str | None:
     return str(
         URL.create("postgresql", url.username, None, url.host, url.port, url.database, query)
     )
-
-
-def last_said(session: Session) -> Message | None:
-    return Host(session).last_said()
-
-
-def awaits_reply(session: Session) -> bool:
-    return Host(session).awaits_reply()
-
-
-def system_prompt(session: Session) -> str:
-    return Host(session).system_prompt()
-
-
-def current_limit(session: Session) -> int:
-    return Host(session).limit()
-
-
-def preview(session: Session, question: Any = None, *, compact: bool, **request: Any) -> Prompt:
-    return Host(session).preview(question, compact=compact, **request)
-
-
-def set_aside(session: Session) -> None:
-    Host(session).set_aside()
