@@ -59,8 +59,9 @@ def _layers(value: object, depth: int) -> Iterator[Mapping[str, Any]]:
 def _shows_hosted_work(layer: Mapping[str, Any]) -> bool:
     lists = (layer.get(key) for key in ("content", "output"))
     blocks = (block for items in lists if isinstance(items, list) for block in items)
+    # LangChain's standard blocks show the image tool's work only as an image.
     return (
-        any(kind_of(dict(_fields(block))) == "hosted" for block in blocks)
+        any(kind_of(dict(_fields(block))) in ("hosted", "media") for block in blocks)
         or any(map(layer.get, _HOSTED_WORK))
         or any(_fields(layer.get("grounding_metadata")).values())
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 from ctxmode.assembly.report import Prompt
 from ctxmode.errors import InputError
-from ctxmode.messages import calls_of, text_of
+from ctxmode.messages import calls_of, media_of, text_of
 from ctxmode.overflow import Overflow, overflow_of
 from ctxmode.policy import Policy
 from ctxmode.runtime import cutting
@@ -21,6 +21,8 @@ Learned = dict[str, Any]
 _CEILING_SECONDS = 3600
 """A server can be restarted with another window, so a learned one is tried again in time."""
 _MOST_ALLOWANCE = 0.6
+_MOST_TEMPLATE = 4000
+"""What a provider adds to a prompt, with the definitions of its built-in tools."""
 _LEAST_FOR_A_RATIO = 250
 _TOOLS_READ = 0.6
 """OpenAI prints tool definitions in a shorter form than the JSON that we count."""
@@ -68,6 +70,9 @@ def record_usage(context: SessionContext, prompt: Prompt, input_tokens: int) -> 
     ours = prompt.tokens + prompt.report.reserved
     low = input_tokens <= ours and input_tokens < cutting.LEAST_TELLING
     if input_tokens == 0 or (low and not prompt.report.corrected):
+        return False
+    if input_tokens > 4 * ours + _MOST_TEMPLATE and not any(map(media_of, prompt.messages)):
+        # No tokenizer makes so much of a text. It is a sum over a server tool's passes.
         return False
     text = _text_tokens(context, prompt)
 

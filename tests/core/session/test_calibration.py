@@ -81,12 +81,20 @@ def test_a_window_that_was_only_inferred_does_not_stop_the_session():
     assert chat.assemble(system=TEXT * 200).tokens > 3000
 
 
-def test_one_wild_figure_is_put_right_by_the_next():
+def test_a_figure_that_no_tokenizer_explains_teaches_nothing():
     chat = session(196_000)
     chat.add(user(TEXT * 30))
-    chat.record_usage(prompt := chat.assemble(), 90_000)
+    chat.record_usage(chat.assemble(), 90_000)
+    assert limit(chat) == 196_000
+
+
+def test_an_allowance_for_a_long_file_ends_with_it():
+    chat = session(196_000)
+    chat.add(user(TEXT * 30), assistant("Yes."))
+    pdf = user([{"type": "file", "file": {"file_id": "file-1"}}])
+    chat.record_usage(chat.assemble(pdf), 90_000)
     assert limit(chat) < 110_000
-    chat.record_usage(prompt := chat.assemble(), prompt.tokens - 5)
+    chat.record_usage(prompt := chat.assemble("So?"), prompt.tokens - 5)
     assert limit(chat) == 196_000
 
 
