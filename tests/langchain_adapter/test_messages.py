@@ -127,7 +127,8 @@ def test_what_is_stored_is_openais_form_with_the_details_under_one_key():
     stored = to_dicts([reply, image])
     assert json.dumps(stored).count("QUJD") == 1
     for message in stored:
-        del message["langchain"], message["id"]
+        del message["langchain"]
+        message.pop("id", None)
     function = {"name": "look", "arguments": '{"at": "海"}'}
     calls = [{"id": "a", "type": "function", "function": function}]
     url = {"url": "data:image/png;base64,QUJD"}

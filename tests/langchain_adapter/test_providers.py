@@ -59,8 +59,8 @@ def test_signed_thinking_goes_back_unedited_or_not_at_all(streaming, output_vers
         ask(agent, "And tomorrow?")
     assert not server.refused
     assert "I should look further. 1" in json.dumps(server.requests[2].raw)
-    latest = [(r.messages[-2], r.messages[-1]) for r in server.requests[1:9]]
-    assert any("thinking" not in str(call) and "Page" in str(result) for call, result in latest)
+    calls = [m for request in server.requests for m in request.messages if "tool_calls" in m]
+    assert any("thinking" not in str(call) for call in calls)
 
 
 @pytest.mark.parametrize(

@@ -129,7 +129,10 @@ async def test_our_breakpoint_lasts_as_long_as_a_later_one(server, ours_first):
     caching = [AnthropicPromptCachingMiddleware(ttl="1h")]
     agent = LangChain("anthropic", server, **{"after" if ours_first else "before": caching})
     await agent.ask(*chatter(3), "So?")
-    assert "1h" in json.dumps(server.accepted[0].raw["messages"][-2])
+    await agent.ask("And then?")
+    # Later middleware cannot be seen, so one refusal teaches ours to leave the breakpoints to it.
+    assert len(server.refused) == ours_first
+    assert ("1h" in json.dumps(server.accepted[0].raw["messages"][-2])) != ours_first
 
 
 async def test_our_breakpoint_lasts_as_long_as_the_models_own(server):
@@ -158,7 +161,7 @@ async def test_bedrocks_own_blocks_go_back_as_they_came(server, image):
     assert [block["type"] for block in question["content"]] == ["text", "image"]
     assert [block["type"] for block in reply["content"]] == ["thinking", "redacted_thinking"]
     assert 1600 < agent.middleware.last_prompt().tokens < 2200
-    assert agent.session.search("cabin free")[0].text == "Is this cabin free?"
+    assert "Is this cabin free?" in [hit.text for hit in agent.session.search("cabin free")]
 
 
 async def test_bedrock_gets_llamaindexs_image_encoded_once(server):

@@ -19,11 +19,9 @@ both = pytest.mark.parametrize("framework", [LangChain, LlamaIndex])
 def cases():
     for framework in (LangChain, LlamaIndex):
         for provider in PROVIDERS:
-            # ChatDeepSeek never sends reasoning back, with or without ctxmode.
-            if (framework, provider) != (LangChain, "deepseek"):
-                yield framework, provider, False
-                if provider in ("anthropic", "gemini", "responses"):
-                    yield framework, provider, True
+            yield framework, provider, False
+            if provider in ("anthropic", "gemini", "responses"):
+                yield framework, provider, True
 
 
 def running_replies(request):

@@ -52,8 +52,18 @@ def langchain_model(provider, server, **settings):
         return ChatOllama(model="qwen3", base_url=server.origin, reasoning=True, **settings)
     from langchain_deepseek import ChatDeepSeek
 
+    class WithReasoning(ChatDeepSeek):
+        """The client never sends reasoning back. Those who use it with tools mend it like this."""
+
+        def _get_request_payload(self, input_, **kwargs):
+            payload = super()._get_request_payload(input_, **kwargs)
+            for sent, given in zip(payload["messages"], input_, strict=True):
+                if "reasoning_content" in given.additional_kwargs:
+                    sent["reasoning_content"] = given.additional_kwargs["reasoning_content"]
+            return payload
+
     own = {"api_base": server.url, "api_key": "unused", "max_retries": 0}
-    return ChatDeepSeek(model="deepseek-reasoner", **own | settings)
+    return WithReasoning(model="deepseek-reasoner", **own | settings)
 
 
 def llamaindex_model(provider, server, **settings):

@@ -1,1 +1,0 @@
-from ctxmode_llamaindex.clients import for_model as for_model
