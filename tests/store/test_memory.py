@@ -89,6 +89,13 @@ def test_a_reach_can_be_changed_both_ways(memory, store):
     assert "Quixbury" in shown(of(store, "new"), "Why is the sky blue?")
 
 
+def test_a_pin_under_a_rules_key_takes_its_place_without_showing_the_key(memory, store):
+    key = fact_with(memory, "Quixbury").key
+    of(store, "first").pin(key, "Never suggest Oxhollow.")
+    prompt = shown(of(store, "new"), "Why is the sky blue?")
+    assert "Oxhollow" in prompt and key not in prompt and "Quixbury" not in prompt
+
+
 def test_a_pin_can_be_edited_and_deleted(memory, store):
     pinning = of(store, "first")
     pinning.pin("seat", "14C")

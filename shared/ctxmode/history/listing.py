@@ -60,7 +60,15 @@ class Listing:
     def facts(self, *, history: bool = False) -> list[Fact]:
         """Oldest first."""
         found: dict[str, Fact] = {}
+        # "Keep it under 50 words" is one memory, though it holds a value too.
+        stated = {
+            _source(e.fact)
+            for e in self.mined
+            if e.fact.kind in ("rule", "preference", "attribute")
+        }
         for fact in self._read(history):
+            if fact.kind == "value" and _source(fact) in stated:
+                continue
             if fact.kind not in _UNLISTED and fact.reach != "once":
                 found.setdefault(fact.id, fact)
         order = {event.fact.id: event.order for event in self.events}
@@ -68,3 +76,7 @@ class Listing:
 
     def profile(self) -> list[Fact]:
         return self._books[0][1].profile(Occasion("", "", now()))
+
+
+def _source(fact: Fact) -> tuple[str, int | None, str]:
+    return fact.session, fact.position, fact.quote

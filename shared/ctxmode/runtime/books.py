@@ -10,10 +10,9 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
-from ctxmode import facts as judge
 from ctxmode import limits
 from ctxmode.errors import InputError
-from ctxmode.facts import VERSION, FactBook
+from ctxmode.facts import VERSION, FactBook, written_fact
 from ctxmode.messages import check_name
 from ctxmode.records import Fact
 from ctxmode.store import decisions, facts, owners
@@ -98,7 +97,7 @@ def events_of(made: Iterable[Decision]) -> Iterator[Event]:
     for decision in made:
         if fact := decision.fact:
             if fact.kind != "pin" and decision.version < VERSION:
-                judged = judge.written_fact(fact.value, fact.time, fact)
+                judged = written_fact(fact.value, fact.time, fact)
                 fact = replace(fact, traits=judged.traits, strength=judged.strength)
             yield Event(
                 fact, decision.said, decision.recorded, decision.owner, None, decision.number

@@ -4,9 +4,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from ctxmode import facts as judge
 from ctxmode.errors import InputError
-from ctxmode.facts import mine, named_entities
+from ctxmode.facts import mine, named_entities, written_fact
 from ctxmode.policy import Policy
 from ctxmode.records import Entry, Fact
 from ctxmode.runtime.context import SessionContext
@@ -81,9 +80,7 @@ def _answer(context: SessionContext, fact: Fact) -> Fact | None:
         if answer.value != fact.value and answer.quote == fact.quote:
             answer = replace(answer, quote=fact.quote.replace(fact.value, answer.value))
         if answer.value != fact.value and facts.family_of(answer) == "statement":
-            answer = replace(
-                answer, traits=judge.written_fact(answer.value, answer.time, answer).traits
-            )
+            answer = replace(answer, traits=written_fact(answer.value, answer.time, answer).traits)
         return answer
     if answer not in (None, False):
         wrong = Failure(f"the on_fact callback returned {type(answer).__name__}, not a Fact")

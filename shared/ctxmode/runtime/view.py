@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from sqlalchemy import Connection
 
+from ctxmode.blocks import is_text
 from ctxmode.facts import FactBook, Occasion
-from ctxmode.messages import moment, now
+from ctxmode.messages import Message, blocks_of, moment, now
 from ctxmode.policy import Policy
 from ctxmode.recall import Index
 from ctxmode.records import Entry, Fact, Summary
@@ -121,7 +122,21 @@ class ReadView:
 
     def _readable(self, marks: Marks, entries: Iterable[Entry]) -> Iterator[Entry]:
         heard = None if marks.whole else log.heard_by(self.db, marks.id, self.scope.agent)
-        return (entry for entry in entries if heard is None or entry.position in heard)
+        readable = (entry for entry in entries if heard is None or entry.position in heard)
+        return (replace(entry, message=self.veiled(entry, marks.name)) for entry in readable)
+
+    def veiled(self, entry: Entry, session: str) -> Message:
+        """Its message less what the user has since asked to have forgotten, or the same object."""
+        message = entry.message
+        if not self.book.veils:
+            return message
+        veil = partial(self.book.veil, session=session, position=entry.position, time=entry.time)
+        if isinstance(content := message.get("content"), str):
+            covered: object = veil(content)
+        else:
+            content = blocks_of(message)
+            covered = [b | {"text": veil(b["text"])} if is_text(b) else b for b in content]
+        return message if covered == content else message | {"content": covered}
 
     def occasion(self, time: str | None = None) -> Occasion:
         present = local(time or now(), self.policy.timezone)

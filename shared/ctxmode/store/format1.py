@@ -77,7 +77,11 @@ def _decision(event: Event, earlier: list[Event]) -> Decision:
     if rule and not meant:
         # A snapshot lacks the rule where it was given in another session.
         targets = (Target("", "statement", rule[2]),)
+    if fact.kind == "pin" and rule:
+        # A pin under a rule's key was the only way to edit that rule.
+        edited = replace(fact, kind="rule", source="application", quote=fact.value)
+        return replace(made, action="add", fact=edited, targets=targets)
     if fact.kind == "pin":
-        return replace(made, targets=targets if rule else ())
+        return made
     earlier[:] = [event for event in earlier if event not in meant]
     return replace(made, action="retire", fact=None, targets=targets)
