@@ -21,7 +21,9 @@ from ctxmode.explain.past import (
     words_of,
 )
 from ctxmode.messages import Message, blocks_of, is_text, text_of
+from ctxmode.recall.passages import searchable
 from ctxmode.runtime.message_items import OWN_TEXT
+from ctxmode.runtime.section_items import UNMATCHED
 from ctxmode.store import log, patches, prompts, session_rows
 from ctxmode.store.prompts import Item, Record
 from ctxmode.store.session_rows import SessionRow
@@ -129,13 +131,14 @@ class RecordReader:
         return (NOT_KEPT,)
 
     def _quoted(self, item: Item) -> Iterator[str]:
-        text = item.texts[0]
-        yield (NOT_KEPT if item.outside else DELETED) if text is None else text
+        text, mark = item.texts[0], UNMATCHED if item.sources else ""
+        yield (NOT_KEPT if item.outside else DELETED) if text is None else text.removesuffix(mark)
         if item.kind == "quote":
             if item.data not in self._quotes:
                 name, position, offset, length, checksum = item.data
                 texts = (
-                    text_of(one)[offset : offset + length] for one in self._ever_at(name, position)
+                    searchable(one)[offset : offset + length]
+                    for one in self._ever_at(name, position)
                 )
                 printed = (quoted(one.strip()) for one in texts)
                 same = (one for one in printed if patches.checksum(one) == checksum)

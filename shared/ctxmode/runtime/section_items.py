@@ -1,8 +1,8 @@
 """A prompt's sections as items of its record, each with what a deletion needs to find it."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
 
 from ctxmode.assembly.anchors import statement
 from ctxmode.assembly.decisions import WeighedPassage
@@ -11,6 +11,9 @@ from ctxmode.records import Fact
 from ctxmode.store.patches import checksum
 from ctxmode.store.prompts import OUTSIDE_KEPT, UNKNOWN, Item, Source
 
+UNMATCHED = "\0"
+
+_SHORTEST_QUOTE = 8
 _DIGITS = re.compile("[0-9]+")
 _TOO_SHORT_FOR_DOCUMENTS = 200
 _WORDINGS_KEPT = 8
@@ -60,32 +63,42 @@ def _source_of(fact: Fact) -> Source:
 
 
 def quote_items(text: str, passages: Sequence[WeighedPassage]) -> list[Item]:
-    """Each passage as a reference, after the few characters of ours that come before it."""
-    found, literal = [], []
-    for passage in sorted(_merged(passages), key=lambda passage: -len(passage.text)):
-        printed = quoted(passage.text.strip())
-        if printed and (start := text.find(printed)) >= 0:
-            place = passage.session, passage.position, passage.offset, len(passage.text)
-            found.append((start, start + len(printed), (*place, checksum(printed))))
-            text = text.replace(printed, "\0" * len(printed), 1)
-        else:
-            literal.append(Source(passage.session, passage.position, passage.position + 1))
-    sources, items, end = tuple(literal) if found else UNKNOWN, [], 0
+    """Each stretch of the log as a reference, after the few characters that come before it.
+
+    Those are ours, such as a speaker or a date, unless a part of a passage was not found.
+    """
+    found, unmatched = [], []
+    for passage in sorted(passages, key=lambda passage: -len(passage.text)):
+        rest, cursor, whole = passage.text.rstrip(), 0, bool(passage.text)
+        while rest := rest.lstrip():
+            length = _longest_start(rest, text, cursor)
+            if length < min(len(rest), _SHORTEST_QUOTE):
+                rest, whole = rest[_SHORTEST_QUOTE:], False
+                continue
+            printed = quoted(rest[:length].strip())
+            start = text.index(printed, cursor)
+            cursor, offset = start + len(printed), len(passage.text.rstrip()) - len(rest)
+            place = passage.session, passage.position, passage.offset + offset, length
+            found.append((start, cursor, (*place, checksum(printed))))
+            # Masked, so that no other passage is found inside it.
+            text, rest = text[:start] + "\0" * len(printed) + text[cursor:], rest[length:]
+        if not whole:
+            unmatched.append(Source(passage.session, passage.position, passage.position + 1))
+    sources, items, end = tuple(unmatched) if passages else UNKNOWN, [], 0
+    # Equal texts are stored once. The mark keeps a deletion from blanking those that are ours.
+    mark = UNMATCHED if sources else ""
     for start, stop, reference in sorted(found):
-        items.append(Item("quote", reference, (text[end:start],), sources))
+        items.append(Item("quote", reference, (text[end:start] + mark,), sources))
         end = stop
-    return [*items, Item("text", (), (text[end:],), sources)] if text[end:] else items
+    return [*items, Item("text", (), (text[end:] + mark,), sources)]
 
 
-def _merged(passages: Sequence[WeighedPassage]) -> Iterator[WeighedPassage]:
-    """Those that overlap are printed as one."""
-    ordered = sorted(passages, key=lambda p: (p.session, p.position, p.offset))
-    for _, of_message in groupby(ordered, lambda p: (p.session, p.position)):
-        last, *others = of_message
-        for passage in others:
-            if (shared := last.offset + len(last.text) - passage.offset) > 0:
-                last = last._replace(text=last.text + passage.text[shared:])
-            else:
-                yield last
-                last = passage
-        yield last
+def _longest_start(passage: str, text: str, cursor: int) -> int:
+    """How much of a passage the text has in one piece. A date may have been written into it."""
+
+    def lacks(length: int) -> bool:
+        return text.find(quoted(passage[:length].strip()), cursor) < 0
+
+    if not lacks(len(passage)):
+        return len(passage)
+    return bisect_left(range(1, len(passage)), True, key=lacks)
