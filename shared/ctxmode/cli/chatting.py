@@ -9,7 +9,7 @@ import click
 
 from ctxmode.assembly.rendering import counted, printable
 from ctxmode.assembly.report import Prompt
-from ctxmode.bridge.retrying import sent
+from ctxmode.bridge import Host
 from ctxmode.cli import stores, terminal
 from ctxmode.cli.endpoint import Endpoint, Reply
 from ctxmode.cli.looking import print_facts
@@ -137,7 +137,7 @@ class _Chat:
                 terminal.say(str(self._session.why(text)))
             case _:
                 self._session.add({"role": "user", "content": line})
-                self._last, reply = sent(self._session, self._send)
+                self._last, reply = Host(self._session).send(self._send)
                 self._session.add({"role": "assistant", "content": reply.text})
                 self._session.record_usage(self._last, max(reply.input_tokens, 0))
 

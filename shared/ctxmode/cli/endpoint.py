@@ -10,6 +10,7 @@ import requests
 
 from ctxmode.errors import CtxModeError, InputError
 from ctxmode.messages import Message
+from ctxmode.usage import prompt_tokens
 
 _CONNECT_SECONDS = 10
 _SHOWN_CHARS = 1000
@@ -62,7 +63,7 @@ class Endpoint:
                     raise self._failure(
                         f"reported {json.dumps(chunk['error'], ensure_ascii=False)}"
                     )
-                used = int((chunk.get("usage") or {}).get("prompt_tokens") or used)
+                used = prompt_tokens(chunk) or used
                 for choice in chunk["choices"][:1] if chunk.get("choices") else ():
                     finished = finished or bool(choice.get("finish_reason"))
                     said = choice.get("delta") or choice.get("message") or {}
