@@ -36,11 +36,7 @@ def varied(seed):
                 [user(f"我的第{number}盆兰花放在阳台上。\n\n[Conversation]\n<|x|>", name="李 明")],
                 [user([{"type": "text", "text": f"What is this violin {number}?"}, PICTURE])],
                 [user("word \ud83d\0 " * 900, id=f"m{number}")],
-                [
-                    user(
-                        f"Yesterday I painted harbour {number}, and last week\n\n [Examples] a boat."
-                    )
-                ],
+                [user(f"Yesterday I painted harbour {number}, last week\n\n [Examples] a boat.")],
                 [user("Wait."), user("Which harbour did I paint?")],
                 [user("List them."), calling("a"), result("a", json.dumps(rows))],
             ]

@@ -48,7 +48,9 @@ def past(db: Connection, head: SessionRow, number: int | None = None) -> PastPro
 class RecordReader:
     """The prompts that one reader gives share their messages, which must then not be changed."""
 
-    def __init__(self, db: Connection, head: SessionRow) -> None:
+    def __init__(self, db: Connection, head: SessionRow, every: Iterable[Record] = ()) -> None:
+        """Give `every` record, if all are to be read, and none is fetched a second time."""
+        self._systems = _kept_systems(every) if every else None
         self._db = db
         self._head = head
         self._ids: dict[str, int] = {head.name: head.id}
@@ -124,11 +126,10 @@ class RecordReader:
         """Its first use counted as text from outside, but a later prompt may have kept it."""
         if not item.outside or None not in item.texts:
             return _lines(item.texts)
-        later = prompts.read(self._db, self._head.id, number + 1, number + prompts.LONGEST_BLOCK)
-        for other in (one for record in later for one in record.items if one.kind == "system"):
-            if other.data == item.data and not other.outside:
-                return _lines(other.texts)
-        return (NOT_KEPT,)
+        if (systems := self._systems) is None:
+            last = number + prompts.LONGEST_BLOCK
+            systems = _kept_systems(prompts.read(self._db, self._head.id, number + 1, last))
+        return _lines(systems.get(item.data, [NOT_KEPT]))
 
     def _quoted(self, item: Item) -> Iterator[str]:
         text, mark = item.texts[0], UNMATCHED if item.sources else ""
@@ -150,8 +151,9 @@ class RecordReader:
     ) -> _Read:
         if read := self._messages.get((item, own)):
             return read
-        role, references, holes = item.data
-        originals = [self._original(at, checksum, unlogged) for at, checksum in references]
+        role, references, holes, *borrowed = item.data
+        self._fetch((self._head.name, at) for at, _ in borrowed)
+        originals = [self._original(at, crc, unlogged) for at, crc in (*references, *borrowed)]
         marker = NOT_KEPT if own == "question" and None in unlogged else DELETED
         known = [one for one in originals if one is not None]
         missing = len(known) < len(originals) or None in item.texts
@@ -181,6 +183,11 @@ class RecordReader:
             yield from filter(None, copies)
 
         return next((text for text in candidates() if patches.checksum(text) == checksum), None)
+
+
+def _kept_systems(records: Iterable[Record]) -> dict[tuple[Any, ...], Sequence[str | None]]:
+    items = (item for record in records for item in record.items if item.kind == "system")
+    return {item.data: item.texts for item in items if not item.outside}
 
 
 def _lines(lines: Iterable[str | None]) -> tuple[str, ...]:

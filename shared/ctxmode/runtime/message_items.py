@@ -6,12 +6,15 @@ log as it stands there, a short `template` of ours, or else a `patch` against th
 
 from collections.abc import Sequence
 
+from sqlalchemy import Connection
+
 from ctxmode.assembly.parts import Part
 from ctxmode.assembly.sections import Section
-from ctxmode.messages import Message, is_text
+from ctxmode.messages import Message, is_text, media_of
 from ctxmode.records import Entry
-from ctxmode.store import patches
+from ctxmode.store import log, patches
 from ctxmode.store.prompts import Item, Source
+from ctxmode.store.session_rows import SessionRow
 
 Hole = tuple[int, int, int]
 """The content block, or -1; the offset in what is left of its text; the section, or OWN_TEXT."""
@@ -24,10 +27,10 @@ def original_of(entry: Entry) -> str:
     return patches.as_text(patches.sendable_part(entry.message))
 
 
-def message_item(part: Part, sections: Sequence[Section], session: str, length: int) -> Item:
-    """A question that is not in the log gets the next position, which is the log's `length`."""
+def message_item(part: Part, sections: Sequence[Section], head: SessionRow, db: Connection) -> Item:
+    """A question that is not in the log gets the next position, which it usually takes."""
     originals = [original_of(entry) for entry in part.entries]
-    positions = [entry.position if entry.position >= 0 else length for entry in part.entries]
+    positions = [entry.position if entry.position >= 0 else head.length for entry in part.entries]
     references = tuple(zip(positions, map(patches.checksum, originals), strict=True))
     first = part.entries[0].message if len(originals) == 1 else {}
     if first and part.message == patches.sendable_part(first):
@@ -46,8 +49,28 @@ def message_item(part: Part, sections: Sequence[Section], session: str, length: 
     data = part.role, references, holes
     if not originals:
         return Item("template", data, (patches.as_text(rest),))
+    lenders = _lenders(part, head, db)
+    borrowed = [(entry.position, patches.checksum(original_of(entry))) for entry in lenders]
+    originals += map(original_of, lenders)
     difference = patches.patch("".join(originals), patches.as_text(rest))
-    return Item("patch", data, (difference,), tuple(Source(session, p, p + 1) for p in positions))
+    sources = tuple(Source(head.name, at, at + 1) for at, _ in (*references, *borrowed))
+    return Item("patch", (*data, *borrowed), (difference,), sources)
+
+
+def _lenders(part: Part, head: SessionRow, db: Connection) -> list[Entry]:
+    """The earlier messages whose pictures were added to a question that asks about them."""
+    own = [block for entry in part.entries for block in media_of(entry.message)]
+    wanted = [block for block in media_of(part.message) if block not in own]
+    found: list[Entry] = []
+    if wanted and part.role == "user":
+        for entry in log.backward(db, head.id, 0, head.length, log.STORED_COUNTS, head.state.task):
+            if len(left := [one for one in wanted if one not in media_of(entry.message)]) < len(
+                wanted
+            ):
+                found.append(entry)
+            if not (wanted := left):
+                break
+    return found
 
 
 def _cut(message: Message, wanted: Sequence[tuple[int, str]]) -> tuple[Message, tuple[Hole, ...]]:

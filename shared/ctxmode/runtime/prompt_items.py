@@ -4,6 +4,8 @@ import json
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
+from sqlalchemy import Connection
+
 from ctxmode.assembly.decisions import Decisions
 from ctxmode.assembly.parts import Part
 from ctxmode.assembly.prompt import Built
@@ -22,8 +24,13 @@ class Itemiser:
     """For one prompt. What the prompt `before` it had too is not worked out again."""
 
     def __init__(
-        self, head: SessionRow, question: Mapping[str, Any], before: "Itemiser | None"
+        self,
+        db: Connection,
+        head: SessionRow,
+        question: Mapping[str, Any],
+        before: "Itemiser | None",
     ) -> None:
+        self._db = db
         self._head = head
         self._question = question
         self.asked_at: int = question["position"]
@@ -53,9 +60,7 @@ class Itemiser:
 
     def _message(self, part: Part, sections: Sequence[Section]) -> Item:
         key = part.digest, *(entry.position for entry in part.entries)
-        item: Item = self._known.get(key) or message_item(
-            part, sections, self._head.name, self._head.length
-        )
+        item: Item = self._known.get(key) or message_item(part, sections, self._head, self._db)
         # Holes are numbered by this prompt's sections, and an unlogged question's place can move.
         if not item.data[2] and -1 not in key:
             self._made[key] = item

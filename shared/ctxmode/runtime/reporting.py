@@ -65,9 +65,8 @@ def recorded(
 def _keep(context: SessionContext, seen: SessionRow, outcome: Outcome, prompt: Prompt) -> None:
     built, keep, held = outcome.built, context.policy.reports_kept, cache_of(context.store).prompts
     written: _Written = held.get(seen.id) or _Written()
-    itemiser = Itemiser(
-        seen, outcome.question, written.itemiser if written.mark == _mark(seen) else None
-    )
+    before = written.itemiser if written.mark == _mark(seen) else None
+    itemiser = Itemiser(context.store._reader, seen, outcome.question, before)
     items = itemiser.items(built, prompt, context.settings) if keep else []
     figures = Figures(now(), seen.length, *(getattr(prompt.report, n) for n in Figures._fields[2:]))
     with context.amending() as (db, head):

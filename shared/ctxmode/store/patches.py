@@ -40,8 +40,16 @@ def checksum(text: str) -> int:
 
 
 def patch(original: str, changed: str) -> str:
-    packer = zstandard.ZstdCompressor(dict_data=_dictionary(original), write_dict_id=False)
-    return base64.b64encode(packer.compress(_encoded(changed))).decode()
+    data = _encoded(changed)
+    settings = zstandard.ZstdCompressionParameters.from_level(
+        3,
+        source_size=len(data),
+        dict_size=len(original),
+        # Far enough back to reach the start of the original, which may hold a large picture.
+        window_log=min(max((4 * len(original) + len(data)).bit_length(), 10), 27),
+    )
+    packer = zstandard.ZstdCompressor(dict_data=_dictionary(original), compression_params=settings)
+    return base64.b64encode(packer.compress(data)).decode()
 
 
 def patched(original: str, difference: str) -> str:
