@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 
 from ctxmode import folding
 from ctxmode.assembly.parts import PartBuilder
@@ -19,38 +20,50 @@ class Handoff:
     constraints: list[str] = field(default_factory=list)
     """Oldest first: where two conflict, the later wins."""
     text: str = ""
-    """All of the above as one labelled section, for a prompt."""
+    """All the items as one labelled section, for a prompt."""
     tokens: int = 0
     left_out: int = 0
     """How many items did not fit."""
+    decisions: list[str] = field(default_factory=list)
+    """What the user chose, each with its date, oldest first."""
+    commitments: list[str] = field(default_factory=list)
+    """What the assistant confirmed, and what it promised and has yet to do."""
+    ledger: list[str] = field(default_factory=list)
+    """What an agent's run has planned, found, changed and failed at."""
 
 
-def packed(
-    intent: str,
-    constraints: Mapping[str, int],
-    pending: Sequence[str],
-    facts: dict[str, str],
-    builder: PartBuilder,
-    tokens: int,
-) -> Handoff:
-    """The most important come first. Each constraint has its rank in the order they were said."""
-    count = builder.counter.text
+def packed(whole: Handoff, ranks: Mapping[str, int], builder: PartBuilder, tokens: int) -> Handoff:
+    """What fits of a handoff whose lists have the most important first.
+
+    `ranks` puts the constraints, decisions and commitments back in the order they were said.
+    """
+    count, intent = builder.counter.text, whole.intent
     intent = intent and folding.clip(intent, max(tokens // 4, 12), count, builder.language)
     package = _printed(Handoff(intent), builder)
     if package.tokens > tokens:
         raise BudgetError("the handoff's intent", package.tokens, tokens, "Give it more tokens.")
 
+    def with_also(items: Sequence[str], item: str) -> list[str]:
+        return sorted([*items, item], key=lambda text: ranks.get(text, -1))
+
     def with_one_more() -> Iterator[Handoff]:
         # The next step comes before all else, since the new agent starts from it.
-        for item in pending[:1]:
+        for item in whole.pending[:1]:
             yield replace(package, pending=[item])
-        for item in constraints:
-            in_order = sorted([*package.constraints, item], key=constraints.__getitem__)
-            yield replace(package, constraints=in_order)
-        for item in pending[1:]:
-            yield replace(package, pending=[*package.pending, item])
-        for key, value in facts.items():
-            yield replace(package, facts=package.facts | {key: value})
+        for item in whole.constraints:
+            yield replace(package, constraints=with_also(package.constraints, item))
+        for item in whole.ledger:
+            yield replace(package, ledger=[*package.ledger, item])
+        kinds = zip_longest(whole.decisions, whole.commitments, whole.pending[1:], whole.facts)
+        for decision, commitment, step, key in kinds:
+            if decision:
+                yield replace(package, decisions=with_also(package.decisions, decision))
+            if commitment:
+                yield replace(package, commitments=with_also(package.commitments, commitment))
+            if step:
+                yield replace(package, pending=[*package.pending, step])
+            if key is not None:
+                yield replace(package, facts=package.facts | {key: whole.facts[key]})
 
     left_out = 0
     for trial in with_one_more():
@@ -66,6 +79,9 @@ def _printed(package: Handoff, builder: PartBuilder) -> Handoff:
         "intent": [package.intent] if package.intent else [],
         "constraints": package.constraints,
         "facts": [f"{key}: {value}" for key, value in package.facts.items()],
+        "decisions": package.decisions,
+        "commitments": package.commitments,
+        "ledger": package.ledger,
         "pending": package.pending,
     }
     lines = [label("handoff", builder)]

@@ -3,20 +3,25 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from ctxmode.assembly import ledger
 from ctxmode.assembly.anchors import statement, when
 from ctxmode.assembly.handoff import Handoff, packed
 from ctxmode.assembly.material import Request
-from ctxmode.assembly.summaries import without
+from ctxmode.assembly.summaries import known_from, still_true
 from ctxmode.errors import InputError
 from ctxmode.facts import mine
+from ctxmode.facts.things.mining import received
 from ctxmode.messages import calls_of, check_json, fingerprint, now
 from ctxmode.records import Entry, Fact
-from ctxmode.runtime import compacting
+from ctxmode.runtime import compacting, ledgers
 from ctxmode.runtime.context import SessionContext
 from ctxmode.runtime.turn_input import TurnInput, turn_input_of
 from ctxmode.store import facts
+from ctxmode.summary import first_words
+from ctxmode.text.dates import with_days
 
 _MOST_ITEMS = 60
+_LEDGER_SHARE = 0.4
 
 
 def handoff(
@@ -26,38 +31,52 @@ def handoff(
         raise InputError("handoff takes tokens as a number, and intent and pending as text.")
     with context.read_view() as view:
         inputs = turn_input_of(context, view, None, Request(system=""), 2**30)
-        head, book, occasion = view.head, view.book, view.occasion()
-        new = compacting.extended(context, view.db, head, view.top(), occasion.task, head.length)
+        book, occasion, builder = view.book, view.occasion(), inputs.selector.builder
+        known = known_from(book, occasion)
+        new = compacting.carried_on(context, view, view.top(), occasion.task, view.head.length)
+        run = ledger.lines(ledgers.current(context, view), builder, int(_LEDGER_SHARE * tokens))
         standing = book.standing(occasion, _MOST_ITEMS)
-        stale = [f.quote for f in book.history(occasion) if f.superseded_by and f.quote]
-        told = without([*view.top(), *(s for s in new if s.level == 0)], stale)
+        agreed = book.latest(occasion, ("decision", "commitment"), _MOST_ITEMS)
+        agreed = sorted(agreed, key=lambda fact: -fact.strength)
+        told = still_true([*view.top(), *(s for s in new if s.level == 0)], known, agreed)
 
         def items(name: str) -> list[str]:
             return [item for summary in told[::-1] for item in summary.fields.get(name, [])]
 
+        def veiled(text: str) -> str:
+            return known.veil(text, None, "")
+
         # "The fee is not confirmed yet" reads like a limit too, but it is work to be done.
         rules = [fact for fact in standing if fact.kind == "rule"]
         rules += [f for f in standing if f.kind == "preference" and f.value not in items("open")]
-        known = [fact for fact in standing if fact.kind == "pin"]
-        known += [*book.state(occasion), *book.latest_values(occasion, _MOST_ITEMS)]
-        known += [fact for fact in book.current(occasion)[::-1] if fact.kind == "entity"][
-            :_MOST_ITEMS
-        ]
-        asked = [entry.text for entry in inputs.window if entry.role == "user"]
+        values = [fact for fact in standing if fact.kind == "pin"] + book.state(occasion)
+        values += book.latest(occasion, ("value",), _MOST_ITEMS)
+        current = book.current(occasion)[::-1]
+        values += [fact for fact in current if fact.kind == "value" or fact.safety][:_MOST_ITEMS]
+        values += book.latest(occasion, ("entity",), _MOST_ITEMS)
         waiting = _unanswered(inputs)
         # The latest goal, unless that is only the question in hand.
         goals = [goal for goal in items("goals") if not any(goal in text for text in waiting)]
-        constraints = _distinct([*map(statement, rules), *items("constraints")])
-        rules.reverse()  # They came newest first, also within one message.
-        said = {statement(fact): rank for rank, fact in enumerate(sorted(rules, key=when))}
-        return packed(
-            intent or next((text for text in (*goals, *asked) if text not in constraints), ""),
-            {text: said.get(text, -1) for text in constraints},
-            _distinct([pending or "", *waiting, *items("open")]),
-            _named(known),
-            inputs.selector.builder,
-            tokens,
+        asked = first_words((entry for entry in inputs.window if entry.role == "user"), known)
+        whole = Handoff(
+            intent or next(iter(goals), asked[0] if asked else ""),
+            {key: veiled(value) for key, value in _named(values).items()},
+            _distinct([pending or "", *map(veiled, waiting), *items("open")]),
+            _distinct(map(statement, rules)),
+            decisions=[veiled(_dated(fact)) for fact in agreed if fact.kind == "decision"],
+            commitments=[veiled(_dated(fact)) for fact in agreed if fact.kind == "commitment"],
+            ledger=[veiled(line.removeprefix("- ")) for line in run],
         )
+        rules.reverse()  # They came newest first, also within one message.
+        ranks = {statement(fact): rank for rank, fact in enumerate(sorted(rules, key=when))}
+        ranks |= {veiled(_dated(fact)): fact.position or 0 for fact in agreed}
+        return packed(whole, ranks, builder, tokens)
+
+
+def _dated(fact: Fact) -> str:
+    if "received" in fact.traits:
+        return fact.quote
+    return f"({fact.time[:10]}) {with_days(statement(fact), fact.time)}"
 
 
 def _distinct(texts: Iterable[str]) -> list[str]:
@@ -76,21 +95,31 @@ def _unanswered(inputs: TurnInput) -> list[str]:
 
 
 def _named(known: Iterable[Fact]) -> dict[str, str]:
+    """Where two things have the same key, such as two orders, the second is told by its words."""
     named: dict[str, str] = {}
     for fact in known:
-        if fact.kind != "entity":
-            named.setdefault(fact.key, fact.value)
-        elif not any(fact.value in value for value in named.values()):
-            named[fact.key] = fact.quote
+        held = any(fact.value in value for value in named.values())
+        if held and (fact.kind == "entity" or fact.key in named):
+            continue
+        key = (
+            f"{fact.key} ({fact.about})" if fact.about and fact.about not in fact.key else fact.key
+        )
+        if fact.kind == "entity" or ("plain" in fact.traits and "record" not in fact.traits):
+            named.setdefault(key, statement(fact))
+        elif key not in named:
+            named[key] = fact.value
+        elif fact.kind == "value":
+            named[f"{key} ({fact.value})"] = statement(fact)
     return named
 
 
 def receive(context: SessionContext, package: Handoff) -> None:
-    """Constraints become rules and preferences. The rest becomes the state of the current task."""
+    """Constraints, decisions and commitments stay what they are. The rest is the task's state."""
     if not isinstance(package, Handoff):
         raise InputError("receive takes a Handoff. Make one from its JSON with Handoff(**data).")
     check_json(vars(package), "The handoff")
     state = {"intent": package.intent, "pending": " | ".join(package.pending), **package.facts}
+    state["work so far"] = "\n".join(map(str, package.ledger))
     with context.writing() as (db, head):
         blank = Fact("", "", "state", "handoff", time=now(), task=head.state.task)
         new = [replace(blank, key=key, value=str(value)) for key, value in state.items() if value]
@@ -105,6 +134,9 @@ def receive(context: SessionContext, package: Handoff) -> None:
             )
             for rule in map(str, package.constraints)
         ]
+        blank = replace(blank, reach="conversation")
+        new += [received(blank, "decision", str(line)) for line in package.decisions]
+        new += [received(blank, "commitment", str(line)) for line in package.commitments]
         facts.append(db, head, new)
 
 

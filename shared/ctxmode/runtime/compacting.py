@@ -9,17 +9,19 @@ from itertools import islice
 
 from sqlalchemy import Connection
 
-from ctxmode.facts import FactBook
+from ctxmode.assembly.summaries import known_from
+from ctxmode.facts import FactBook, Occasion, statement
+from ctxmode.languages import detect
 from ctxmode.policy import Policy
 from ctxmode.records import Entry, Summary
 from ctxmode.runtime import embedding, stepping
 from ctxmode.runtime.context import SessionContext
 from ctxmode.runtime.turn_input import TurnInput, language_of
 from ctxmode.runtime.view import ReadView
+from ctxmode.steps import Steps
 from ctxmode.store import log, summaries
 from ctxmode.store.session_rows import SessionRow
-from ctxmode.summary import VERSION, merges, segments, summarise
-from ctxmode.tokens import counter_for
+from ctxmode.summary import VERSION, improve, merged, merges, placed_lines, segments, summarise
 
 _PAGE = 2000
 
@@ -43,61 +45,70 @@ def due(context: SessionContext, inputs: TurnInput, model: str | None) -> Compac
     top = inputs.view.top()
     new: list[Summary] = []
     if policy.summarises:
-        new = extended(context, inputs.view.db, head, top, head.state.task, frame.start, model)
+        new = carried_on(context, inputs.view, top, head.state.task, frame.start, model)
     if context.models.llm:
         new = [replace(summary, origin="pending") for summary in new]
     return Compaction(head, top, step._replace(frame=frame), new)
 
 
-def carried_on(
-    context: SessionContext, view: ReadView, top: Sequence[Summary], task: str, stop: int
-) -> list[Summary]:
-    """The summaries, of every level, that carry a task's `top` on to `stop`."""
-    return extended(context, view.db, view.head, top, task, stop)
-
-
 def rewritten(
     db: Connection, head: SessionRow, summary: Summary, policy: Policy, book: FactBook
 ) -> Summary:
-    """As code writes it now. It counts by estimate, since a tokenizer may be the application's."""
-    count = counter_for(Policy()).text
+    """A stored summary as code writes it now. One whose messages are gone stays as it is."""
     made: Summary | None
     if len(below := summaries.children(db, head, summary)) > 1:
-        level = [replace(child, level=0) for child in below]
-        made = merges(level, policy.replace(summary_merge=len(level)), count)[0]
-    elif rows := log.rows(db, head, summary.start, summary.end):
+        made = merged(below, policy)
+    else:
+        rows = log.rows(db, head, summary.start, summary.end)
+        if all(row.role == "system" for row in rows):
+            return replace(summary, origin="received")
         own = (r for r in rows if r.body and r.task == summary.task and r.role != "system")
         said = [Entry(row.position, row.body, row.time, row.task, row.tokens) for row in own]
-        if not said and all(row.role == "system" for row in rows):
-            return replace(summary, origin="received")
-        made = summarise(said, policy, count, language_of(said, policy)) if said else None
-    else:
-        return replace(summary, origin="received")
+        known = known_from(book, Occasion(head.name, summary.task))
+        made = summarise(said, policy, language_of(said, policy), known) if said else None
     fields, places = (made.fields, made.places) if made else ({}, {})
     return replace(summary, fields=fields, places=places, version=VERSION)
 
 
-def extended(
+def carried_on(
     context: SessionContext,
-    db: Connection,
-    head: SessionRow,
+    view: ReadView,
     top: Sequence[Summary],
     task: str,
     stop: int,
     model: str | None = None,
 ) -> list[Summary]:
     """The summaries, of every level, that carry a task's `top` on to `stop`."""
+    db, head, policy = view.db, view.head, context.policy
     entries = log.forward(db, head.id, top[-1].end if top else 0, stop, context.pricing, task)
     said = (entry for entry in entries if entry.role != "system")
+    known = known_from(view.book, replace(view.occasion(), task=task))
     leaves = [
-        summarise(
-            segment, context.policy, context.counter.text, language_of(segment, context.policy)
-        )
+        summarise(segment, policy, language_of(segment, policy), known)
         for segment in _segments(context, db, head, said, model)
     ]
-    return (
-        [*leaves, *merges([*top, *leaves], context.policy, context.counter.text)] if leaves else []
-    )
+    return [*leaves, *merges([*top, *leaves], policy)] if leaves else []
+
+
+def improving(
+    context: SessionContext, view: ReadView, summary: Summary, calls: int | None
+) -> Steps[Summary]:
+    """The requests for a model's version of a summary. Its source is read now."""
+    policy, occasion = context.policy, Occasion(view.head.name, summary.task)
+    known = known_from(view.book, occasion)
+    facts = [fact for fact in view.book.standing(occasion) if fact.kind != "preference"]
+    sources: list[Entry] | list[Summary]
+    if summary.level:
+        sources = summaries.children(view.db, view.head, summary)
+        language = detect(summary.text) if policy.language == "auto" else policy.language
+        places = {place.position for _, _, place in placed_lines(summary)}
+    else:
+        span = (summary.start, summary.end)
+        sources = list(log.forward(view.db, view.head.id, *span, context.pricing, summary.task))
+        language, places = language_of(sources, policy), {entry.position for entry in sources}
+    facts += [fact for place in places for fact in known.said(place) if fact.kind != "entity"]
+    anchored = "\n".join(map(statement, facts))
+    return improve(summary, sources, anchored, policy, context.counter.text, language, known, calls)
 
 
 def _segments(

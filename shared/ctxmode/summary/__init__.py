@@ -1,11 +1,30 @@
 """Layered summaries. Code writes each one and decides the tree; a model may improve them later."""
 
-from ctxmode.summary.extractive import summarise
-from ctxmode.summary.improving import improve
-from ctxmode.summary.layers import frontier, merges, shrink
+from ctxmode.summary.entries import entries_of, heading_of
+from ctxmode.summary.extractive import VERSION, first_words, summarise
+from ctxmode.summary.improving import OutOfCalls, improve
+from ctxmode.summary.items import only, placed_lines, still_open
+from ctxmode.summary.known import Change, Known, is_stale
+from ctxmode.summary.layers import frontier, merged, merges, shrink
 from ctxmode.summary.segmenting import segments
 
-VERSION = 2
-"""Of what code writes. A stored summary of another version is written again."""
-
-__all__ = ["VERSION", "frontier", "improve", "merges", "segments", "shrink", "summarise"]
+__all__ = [
+    "VERSION",
+    "Change",
+    "Known",
+    "OutOfCalls",
+    "entries_of",
+    "first_words",
+    "frontier",
+    "heading_of",
+    "improve",
+    "is_stale",
+    "merged",
+    "merges",
+    "only",
+    "placed_lines",
+    "segments",
+    "shrink",
+    "still_open",
+    "summarise",
+]

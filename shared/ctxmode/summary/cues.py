@@ -22,7 +22,8 @@ _QUOTED = re.compile(
     r'"[^"]{0,400}"|“[^“”]{0,400}”|「[^「」]{0,400}」|(?<!\w)\'[^\']{0,400}\'(?!\w)'
 )
 _SPECIFIC = re.compile(r"[0-9A-Z](?:(?<=\d)[\w.,:/-]*|(?<=\w .)[a-zA-Z])", re.ASCII)
-_BINDING_CUES = frozenset({"rule", "open", "errand"})
+_ASKING = re.compile("(?:什么|多少|哪[里儿些]?|怎么样|几点|呢)[啊呀呢]?[。！]?$")
+_BINDING_CUES = frozenset({"open", "errand"})
 _ASCII_CLAUSES = bytes(
     code
     if chr(code).isalnum() or chr(code) == "'"
@@ -105,12 +106,10 @@ def read(sentence: str) -> Cues:
     hits = [hit for key in keys for hit in lexicon.phrases[key] if hit[0] in line]
     cues = {cue for _, cue in hits}
     asks = plain.rstrip("\"'”)").endswith(("?", "？", "吗", "吗。"))
-    if (asks or "idiom" in cues) and not cues.isdisjoint(_BINDING_CUES):
-        cues -= _BINDING_CUES - _meant(line, hits, asks)
-    if asks:
+    if "idiom" in cues:
+        cues -= _BINDING_CUES
+    if asks or (chinese and _ASKING.search(plain)):
         cues.add("question")
-        if "polite_rule" in cues:
-            cues.add("rule")
     return Cues(cues, content, len(_SPECIFIC.findall(sentence)))
 
 
@@ -119,15 +118,6 @@ def _spaced_words(text: str) -> list[str]:
     if text.isascii():
         return text.encode().translate(_ASCII_CLAUSES).replace(b"^", b" ^ ").decode().split()
     return _WORD.findall(_CLAUSE.sub("^", text))
-
-
-def _meant(line: str, hits: list[tuple[str, str]], asks: bool) -> set[str]:
-    """The cues that stand outside figures of speech and, for a rule, outside the question."""
-    for phrase, cue in sorted(hits):
-        if cue == "idiom":
-            line = line.replace(phrase, " _ ")
-    stated = line.rstrip("^ ").rpartition("^")[0] + "^ " if asks else line
-    return {cue for phrase, cue in hits if phrase in (stated if cue == "rule" else line)}
 
 
 def words(text: str) -> float:

@@ -1,97 +1,187 @@
 """A summary made of the conversation's own sentences, with no model.
 
 It goes into the system message, so who may say what is strict: only the user's own words become
-goals and constraints, and a tool gives nothing but its name and identifiers.
+goals, only what the facts hold as a rule is a constraint, and a tool gives nothing.
 """
 
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
-from ctxmode.languages import load
-from ctxmode.messages import calls_of
+from ctxmode.languages import LANGUAGES, load
 from ctxmode.policy import Policy
-from ctxmode.records import Entry, Summary
+from ctxmode.records import Entry, Fact, Place, Summary
 from ctxmode.summary.cues import Cues, read, words
-from ctxmode.summary.items import ASSISTANT_WEIGHT, BINDING, Item, choose
-from ctxmode.summary.speech import spoken, statements
-from ctxmode.text.identifiers import identifiers
+from ctxmode.summary.items import Item, choose, worth_of
+from ctxmode.summary.known import NOTHING_KNOWN, Known, is_stale
+from ctxmode.summary.segmenting import paused
+from ctxmode.summary.statements import Statement, plain_name, statements
+from ctxmode.summary.tongues import tongue_of, word_in
+
+VERSION = 2
+"""Of what code writes. A stored summary of another version is written again."""
 
 _SHARE_OF_SOURCE = 0.4
 _FEWEST_WORDS = 20
-_TOOL_CHARS = 600
-_TOOL_VALUES = 3
-# Without the sentence around them, these say nothing. An address could also lead somewhere.
-_INCIDENTAL = frozenset({"date", "time", "amount", "url", "email"})
-_NOT_NAME = re.compile(r"[^\w .'-]+")
-_PLAIN_VALUE = re.compile(r"[\w#$€£¥.@:/-]{3,40}")
+_ASSISTANT_WEIGHT = 0.6
+_LONG_REPLY = 5
+"""In sentences. A longer reply explains, and only its conclusions are of use later."""
+_RESULTS = frozenset({"outcome", "closed", "open"})
+_WISHES = frozenset({"goal", "request"})
+_NEVER_QUOTED = ("retire", "forget", "secret")
+
+Said = list[tuple[Statement, Cues]]
+
+
+@dataclass
+class _Topic:
+    turns: list[list[tuple[Entry, Said]]] = field(default_factory=list)
+    content: set[str] = field(default_factory=set)
 
 
 def summarise(
-    segment: Sequence[Entry], policy: Policy, count: Callable[[str], int], language: str
+    segment: Sequence[Entry], policy: Policy, language: str, known: Known = NOTHING_KNOWN
 ) -> Summary:
     """The level 0 summary of a segment, which must not be empty."""
-    items: list[Item] = []
-    named: set[str] = set()
-    size = 0.0
-    for entry, tool in zip(segment, tool_names(segment), strict=True):
-        if entry.role == "system":
-            continue
-        size += words(entry.text[:4000])
-        if entry.role == "tool":
-            items += _tool_items(entry, tool, named, policy, language)
-        else:
-            items += _spoken_items(entry, policy, language)
+    spoken = [entry for entry in segment if entry.role in ("user", "assistant")]
+    tongue = language
+    if policy.language == "auto" and language == "en":
+        tongue = tongue_of(" ".join(entry.text[:200] for entry in spoken[:4])) or language
+    known = replace(known, changes=[c for c in known.changes if c.since <= segment[-1].position])
+    items = [item for topic in _topics(spoken) for item in _items(topic, policy, tongue, known)]
+    size = sum(words(entry.text[:4000]) for entry in spoken)
     room = min(policy.summary_words, max(_SHARE_OF_SOURCE * size, _FEWEST_WORDS))
     first, last = segment[0], segment[-1]
-    fields = choose(items, room, policy)
-    return Summary(0, first.position, last.position + 1, fields, first.task, first.time, last.time)
+    fields, places = choose(items, room, policy)
+    extent = (first.position, last.position + 1)
+    return Summary(
+        0, *extent, fields, first.task, first.time, last.time, places=places, version=VERSION
+    )
 
 
-def tool_names(entries: Sequence[Entry]) -> list[str]:
-    """For each entry, the tool that it is the result of, or an empty string."""
-    names: list[str] = []
-    waiting: list[tuple[str, str]] = []
+def _topics(entries: Sequence[Entry]) -> list[_Topic]:
+    topics: list[_Topic] = []
+    last: tuple[Entry, Said] | None = None
     for entry in entries:
-        name = ""
-        if entry.role == "assistant":
-            waiting = [(call["id"], call["function"]["name"]) for call in calls_of(entry.message)]
-        elif entry.role == "tool":
-            ids = [call_id for call_id, _ in waiting]
-            wanted = entry.message.get("tool_call_id")
-            name = waiting.pop(ids.index(wanted) if wanted in ids else 0)[1] if waiting else ""
-            name = plain_name(entry.message.get("name") or name)
-        names.append(name)
-    return names
+        said = [(statement, read(statement.text)) for statement in statements(entry)]
+        content = {word for _, reading in said for word in reading.content}
+        if last is None or (entry.role == "user" and _turns_away(entry, said, last, topics[-1])):
+            topics.append(_Topic([[]]))
+        elif entry.role == "user":
+            topics[-1].turns.append([])
+        last = entry, said
+        topics[-1].turns[-1].append(last)
+        topics[-1].content |= content
+    return topics
 
 
-def plain_name(name: str | None) -> str:
-    return _NOT_NAME.sub(" ", name[:40]).strip() if name else ""
+def _turns_away(entry: Entry, said: Said, last: tuple[Entry, Said], topic: _Topic) -> bool:
+    cues = {cue for _, reading in said for cue in reading.cues}
+    content = {word for _, reading in said for word in reading.content}
+    if paused(last[0], entry) or ("greeting" in cues and len(topic.turns) > 1):
+        return True
+    shared = len(content & topic.content)
+    asked = last[1] and last[1][-1][1].cues & {"question", "courtesy"} == {"question"}
+    if "dangling" in said[0][1].cues if said else True:
+        return "goal" in cues and len(content) >= 4
+    if not cues.isdisjoint(_WISHES) and (not asked or len(content) >= 4):
+        return len(content) >= 2 and shared <= 0.4 * len(content)
+    return not asked and len(content) >= 3 and not shared
 
 
-def _spoken_items(entry: Entry, policy: Policy, language: str) -> Iterator[Item]:
-    labels, user = load(language, "summary"), entry.role == "user"
-    speaker = plain_name(entry.message.get("name")) or ("" if user else labels["assistant"])
+def _items(topic: _Topic, policy: Policy, tongue: str, known: Known) -> list[Item]:
+    """A topic's lines. None is worth more than the first, without which it would not be read."""
+    items: list[Item] = []
+    for turn in topic.turns:
+        passing = False
+        for entry, said in turn:
+            if entry.role == "user":
+                passing = _is_passing(said) and (bool(items) or len(topic.turns) == 1)
+            start = topic.turns[0][0][0].position
+            chosen = _lines(entry, said, policy, known, passing, opening=not items)
+            items += _placed(entry, chosen, start, tongue, known)
+    told = [item for item in items if item.field != "constraints"]
+    while told and told[0].field != "open" and not _can_lead(told[0]):
+        items.remove(told.pop(0))
+    ranked = sorted(told[1:], key=lambda item: -item.place.worth)
+    for rank, item in enumerate(ranked):
+        item.place = item.place._replace(worth=round(item.place.worth * 0.8**rank, 3))
+    # A wish without what came of it would read as if it were still open.
+    best = max((item.place.worth for item in (*told[:1], *ranked[:1])), default=0.0)
+    for item in (*told[:1], *ranked[:1]):
+        item.place = item.place._replace(worth=best)
+    return items
+
+
+def _is_passing(said: Said) -> bool:
+    """Whether a message only asks for a piece of information."""
+    asks = [reading.cues for _, reading in said if "question" in reading.cues]
+    wishes = any("goal" in reading.cues for _, reading in said)
+    return bool(asks) and not wishes and not any({"request", "personal"} <= cues for cues in asks)
+
+
+def _can_lead(item: Item) -> bool:
+    cues, content, _ = item.reading
+    return "goal" in cues or ("dangling" not in cues and len(content) >= 2)
+
+
+def _lines(
+    entry: Entry, said: Said, policy: Policy, known: Known, passing: bool, opening: bool
+) -> Iterator[tuple[Statement, Cues, str]]:
+    facts = known.said(entry.position)
     # An assistant with a name is a party to the conversation, and not only its help desk.
-    weight = 1.0 if user or entry.message.get("name") else ASSISTANT_WEIGHT
-    prefix = labels["said"].format(speaker=speaker, text="") if speaker else ""
-    for sentence, heading, listed in statements(spoken(entry)):
-        reading = read(sentence)
-        above = read(heading).cues if heading else set()
-        if user or "open" in above:
-            reading.cues.update(above & {"rule", "open", "errand"})
-        field = _field(reading.cues, user, policy.summary_fields)
-        if field is None or not _tells(sentence, reading, field, user):
+    user, party = entry.role == "user", entry.role == "user" or bool(entry.message.get("name"))
+    for statement, reading in said:
+        cues = reading.cues
+        kinds = {fact.kind for fact in facts if _overlaps(fact, statement)}
+        if not kinds.isdisjoint(_NEVER_QUOTED):
             continue
-        if field == "constraints" and {"rule", "negative"} <= above:
-            sentence = f"{heading} {sentence}"  # "Never use:" is half of what the item says
-        text = prefix + sentence
-        # Out of its list, "Departure: 06:00" does not say of what.
-        share = 0.5 if listed and not user else 1.0
-        yield Item(text, field, reading, words(text), entry.position, weight * share)
+        if "rule" in kinds:
+            if "constraints" in policy.summary_fields:
+                yield statement, reading, "constraints"
+            continue
+        above = read(statement.heading).cues if statement.listed and statement.heading else set()
+        cues.update(above & ({"open", "errand"} if user else {"open"}))
+        cues.update(["decision"] if "decision" in kinds else [])
+        if not party and cues.isdisjoint(_RESULTS):
+            if passing or opening or statement.listed or len(said) > _LONG_REPLY:
+                continue
+        elif not party and "open" not in cues and (statement.listed or (passing and opening)):
+            continue
+        name = _field(cues, user, policy.summary_fields, leads=opening and not passing)
+        if name and _tells(statement.text, reading, name):
+            opening = opening and not party
+            yield statement, reading, name
 
 
-def _field(cues: set[str], user: bool, wanted: Sequence[str]) -> str | None:
-    """The most fitting of the wanted fields for a sentence."""
+def _overlaps(fact: Fact, statement: Statement) -> bool:
+    start, end = fact.span
+    return start < statement.offset + len(statement.text) and statement.offset < end
+
+
+def _placed(
+    entry: Entry,
+    lines: Iterator[tuple[Statement, Cues, str]],
+    topic: int,
+    tongue: str,
+    known: Known,
+) -> Iterator[Item]:
+    name = plain_name(entry.message.get("name"))
+    speaker = name or ("" if entry.role == "user" else word_in(tongue, "assistant"))
+    form = load(tongue if tongue in LANGUAGES else "en", "summary")["said"]
+    for (text, offset, _, _), reading, field_name in lines:
+        veiled = known.veil(text, entry.position, entry.time)
+        if veiled != text or is_stale(text, entry.position, known.changes):
+            continue
+        size = words(text)
+        worth = worth_of(text, field_name, reading, size)
+        worth *= 1.0 if name or not speaker else _ASSISTANT_WEIGHT
+        place = Place(topic, entry.position, offset, round(worth, 3), entry.time[:10])
+        text = form.format(speaker=speaker, text=text) if speaker else text
+        yield Item(text, field_name, reading, size + bool(speaker), place)
+
+
+def _field(cues: set[str], user: bool, wanted: Sequence[str], leads: bool) -> str | None:
+    """The most fitting of the wanted fields. A question counts only where it opens a topic."""
     asks = "question" in cues
     fitting = []
     if "open" in cues and "courtesy" not in cues and not asks:
@@ -99,55 +189,41 @@ def _field(cues: set[str], user: bool, wanted: Sequence[str]) -> str | None:
     if user and "reported" not in cues:
         if ("errand" in cues or "open" in cues) and (not asks or "request" in cues):
             fitting.append("open")
-        if "rule" in cues:
-            fitting.append("constraints")
         if "feeling" in cues:
             fitting.append("feelings")
         if "decision" in cues and not asks:
             fitting.append("decisions")
-        if "goal" in cues or "request" in cues or (asks and "listener" not in cues):
+        if "goal" in cues or ("request" in cues and not asks):
             fitting.append("goals")
-    for field in fitting:
-        if field in wanted:
-            return field
-    return "state" if "state" in wanted and not asks else None
+        if asks and leads and ("request" in cues or "listener" not in cues):
+            fitting.append("goals")
+    fitting += [] if asks else ["state"]
+    return next((name for name in fitting if name in wanted), None)
 
 
-def _tells(sentence: str, reading: Cues, field: str, user: bool) -> bool:
+def _tells(sentence: str, reading: Cues, name: str) -> bool:
     cues, content, specifics = reading
-    if sentence.endswith((":", "：", ":**")) and not (user and field == "goals"):
+    if sentence.endswith((":", "：")) and name != "goals":
         return False
-    if field in BINDING:
+    if name == "open":
         return bool(content)
-    if "question" in cues and "goal" not in cues and len(content) < 2:
+    if ("courtesy" in cues and not specifics and "goal" not in cues) or not content:
         return False
-    if "courtesy" in cues and not specifics:
-        return False
-    return len(content) + specifics >= (3 if field == "state" and "closed" not in cues else 1)
+    return len(content) + specifics >= (3 if name == "state" and "closed" not in cues else 2)
 
 
-def _tool_items(
-    entry: Entry, tool: str, named: set[str], policy: Policy, language: str
-) -> Iterator[Item]:
-    """The tool's name, with the identifiers that no earlier result has `named`."""
-    if "state" not in policy.summary_fields:
-        return
-    labels = load(language, "summary")
-    head = entry.text[:_TOOL_CHARS]
-    found = (
-        identifier.value
-        for identifier in identifiers(head, policy.patterns)
-        if identifier.kind not in _INCIDENTAL
-        and identifier.end < _TOOL_CHARS
-        and _PLAIN_VALUE.fullmatch(identifier.value)
-    )
-    values = [value for value in dict.fromkeys(found) if value not in named][:_TOOL_VALUES]
-    named.update(values)
-    text = labels["tool"].format(name=tool).strip()
-    if values:
-        text = labels["said"].format(speaker=text, text=", ".join(values))
-    if values or tool:
-        reading = Cues(set(), {tool, *values}, len(values))
-        yield Item(
-            text, "state", reading, words(text) + len(values), entry.position, ASSISTANT_WEIGHT
-        )
+def first_words(entries: Iterable[Entry], known: Known) -> tuple[str, Entry] | None:
+    """The first sentence that names something, be it only a question, and is no instruction."""
+    for entry in entries:
+        barred = [
+            fact
+            for fact in known.said(entry.position)
+            if fact.kind in ("rule", *_NEVER_QUOTED) or fact.superseded_by
+        ]
+        for statement in statements(entry):
+            text, reading = statement.text, read(statement.text)
+            free = not any(_overlaps(fact, statement) for fact in barred)
+            telling = free and _tells(text, reading, "goals")
+            if telling and known.veil(text, entry.position, entry.time) == text:
+                return text, entry
+    return None

@@ -1,49 +1,36 @@
 """The tree of summaries: merging them upwards, finding its top, and fitting that to a budget."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 
-from ctxmode.languages import LANGUAGES, load
 from ctxmode.policy import Policy
 from ctxmode.records import Summary
-from ctxmode.summary.cues import read, words
-from ctxmode.summary.items import ASSISTANT_WEIGHT, BINDING, Item, choose
+from ctxmode.summary.extractive import VERSION
+from ctxmode.summary.items import BINDING, choose, items_of, only, placed_lines
 
-_ITEM_TOKENS, _SUMMARY_TOKENS = 3, 12
+_ITEM_TOKENS, _ENTRY_TOKENS = 1, 12
+_FADING = 0.8
+"""What a line is worth for each summary between it and the nearer end of the conversation."""
 
 
-def merges(
-    frontier: Sequence[Summary], policy: Policy, count: Callable[[str], int]
-) -> list[Summary]:
+def merges(frontier: Sequence[Summary], policy: Policy) -> list[Summary]:
     """The new parents that one task's top summaries call for, each after its children."""
     parents, width = [], policy.summary_merge
     stack: list[Summary] = []
     for summary in frontier:
         stack.append(summary)
         while len(stack) >= width and len({child.level for child in stack[-width:]}) == 1:
-            stack[-width:] = [_merged(stack[-width:], policy)]
+            stack[-width:] = [merged(stack[-width:], policy)]
             parents.append(stack[-1])
     return parents
 
 
-def _merged(children: Sequence[Summary], policy: Policy) -> Summary:
-    labels = [load(language, "summary") for language in LANGUAGES]
-    not_user = tuple(x[key].format(name="") for x in labels for key in ("assistant", "tool"))
-    items = []
-    for index, child in enumerate(children):
-        # A summary does not say in what order its fields' lines were spoken. What it lists as open
-        # was open at its end, so that comes last.
-        for field in sorted(child.fields, key=lambda name: name == "open"):
-            kept_as = field if field in policy.summary_fields else "state"
-            if kept_as in policy.summary_fields:
-                for text in child.fields[field]:
-                    weight = ASSISTANT_WEIGHT if text.startswith(not_user) else 1.0
-                    items.append(Item(text, kept_as, read(text), words(text), index, weight))
+def merged(children: Sequence[Summary], policy: Policy) -> Summary:
+    items = [item for child in children for item in items_of(child, policy.summary_fields)]
     first, last = children[0], children[-1]
-    fields = choose(items, policy.summary_words, policy)
-    return Summary(
-        first.level + 1, first.start, last.end, fields, first.task, first.first_time, last.last_time
-    )
+    fields, places = choose(items, policy.summary_words, policy)
+    extent = (first.level + 1, first.start, last.end)
+    times = (first.first_time, last.last_time)
+    return Summary(*extent, fields, first.task, *times, places=places, version=VERSION)
 
 
 def frontier(summaries: Iterable[Summary]) -> list[Summary]:
@@ -58,37 +45,33 @@ def frontier(summaries: Iterable[Summary]) -> list[Summary]:
 
 
 def shrink(summaries: Sequence[Summary], tokens: int, cost: Callable[[str], int]) -> list[Summary]:
-    """The summaries with as many of their items as fit. One left with none is dropped.
+    """The summaries with as many of their lines as fit. One left with none is dropped.
 
-    Old questions go first, then the middle of the conversation. Constraints and open items go last.
+    The lines that tell least go first, those from the middle of the conversation the sooner. Open
+    items go last. No line stays without the first of its topic.
     """
     last = len(summaries) - 1
-    ranked = sorted(
-        # The newest outlasts the oldest, and within a summary state goes before goals.
-        (_tier(field, text), min(i + 0.5, last - i), field == "state", -n, i, field, text)
-        for i, summary in enumerate(summaries)
-        for field, items in summary.fields.items()
-        for n, text in enumerate(items)
+    lines = sorted(
+        (place.position, place.offset, index, name, text, place)
+        for index, summary in enumerate(summaries)
+        for name, text, place in placed_lines(summary)
     )
-    kept: dict[int, set[tuple[str, int]]] = {}
-    for _, _, _, place, index, field, text in ranked:
-        price = cost(text) + _ITEM_TOKENS + (0 if index in kept else _SUMMARY_TOKENS)
-        if price <= tokens:
+    first = {p.topic: p for *_, name, _, p in reversed(lines) if name not in BINDING}
+    # The newest summary outlasts the oldest.
+    lines.sort(
+        key=lambda line: (
+            line[3] not in BINDING,
+            -line[5].worth * _FADING ** min(line[2] + 0.5, last - line[2]),
+        )
+    )
+    kept, entries = set(), set()
+    for _, _, index, name, text, place in lines:
+        entry = index, place.topic
+        alone = name in BINDING or place.topic < 0 or first[place.topic] == place
+        price = cost(text) + _ITEM_TOKENS + (0 if entry in entries else _ENTRY_TOKENS)
+        if price <= tokens and (alone or entry in entries):
             tokens -= price
-            kept.setdefault(index, set()).add((field, -place))
-    return [_with_only(summaries[index], kept[index]) for index in sorted(kept)]
-
-
-def _tier(field: str, text: str) -> int:
-    return 0 if field in BINDING else 2 if text.endswith(("?", "？")) else 1
-
-
-def _with_only(summary: Summary, places: set[tuple[str, int]]) -> Summary:
-    if len(places) == sum(map(len, summary.fields.values())):
-        return summary
-    fields = {
-        field: kept
-        for field, items in summary.fields.items()
-        if (kept := [text for n, text in enumerate(items) if (field, n) in places])
-    }
-    return replace(summary, fields=fields)
+            kept.add((text, place))
+            entries.add(entry)
+    shrunk = (only(summary, lambda _, *line: line in kept) for summary in summaries)
+    return [summary for summary in shrunk if summary.fields]

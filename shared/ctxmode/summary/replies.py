@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ctxmode.languages import LANGUAGES, load
+from ctxmode.text.reasoning import answer_span
 
 _LONGEST_REPLY = 20_000
 _NOTHING = frozenset({"", "none", "n/a", "null", "nothing", "unknown", "...", "无", "暂无", "没有"})
@@ -72,8 +73,8 @@ def read_list(reply: str) -> list[Any]:
 
 
 def _answer(reply: str) -> str | None:
-    text = reply.rpartition("</think>")[2]
-    return None if "<think>" in text else text.strip()
+    start, end = answer_span(reply)
+    return None if start == end < len(reply) else reply[start:end].strip()
 
 
 def _decoded(text: str) -> tuple[Any, bool]:

@@ -40,7 +40,7 @@ def segments(
     while True:
         start = before[cuts[-1]]
         first, last = bisect_left(offsets, start + tiny), bisect_right(offsets, start + largest)
-        cut = next((i for i in places[first:last] if _paused(entries[i - 1], entries[i])), None)
+        cut = next((i for i in places[first:last] if paused(entries[i - 1], entries[i])), None)
         if cut is None:
             if before[-1] - start <= largest or first == len(places):
                 break
@@ -71,7 +71,7 @@ def _places(entries: Sequence[Entry], before: list[int], largest: float) -> list
     return sorted(places)
 
 
-def _paused(earlier: Entry, later: Entry) -> bool:
+def paused(earlier: Entry, later: Entry) -> bool:
     if earlier.time == later.time or not (earlier.time and later.time):
         return False
     return abs((moment(later.time) - moment(earlier.time)).total_seconds()) >= _PAUSE_SECONDS

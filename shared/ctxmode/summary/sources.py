@@ -6,8 +6,13 @@ from typing import Literal, NamedTuple
 from ctxmode.languages import load
 from ctxmode.messages import calls_of
 from ctxmode.records import Entry, Summary
-from ctxmode.summary.extractive import plain_name, tool_names
-from ctxmode.summary.speech import spoken, without_state
+from ctxmode.summary.items import placed_lines
+from ctxmode.summary.known import Known, is_stale
+from ctxmode.summary.statements import plain_name
+from ctxmode.text.ends import ends
+from ctxmode.text.markers import strip_state
+from ctxmode.text.reasoning import without_reasoning
+from ctxmode.text.utterance import utterance_of
 
 _TOOL_CHARS = 1500
 _ARGUMENT_CHARS = 400
@@ -26,36 +31,61 @@ class Line(NamedTuple):
         return f"{self.label}: {self.text}"
 
 
-def lines_of(sources: Sequence[Entry] | Sequence[Summary], language: str) -> list[Line]:
+def lines_of(
+    sources: Sequence[Entry] | Sequence[Summary], language: str, known: Known
+) -> list[Line]:
+    """Without reasoning, markers, secrets and what the user asked to have forgotten."""
     entries = [source for source in sources if isinstance(source, Entry)]
     items = [
         Line(field, inert(text), "assistant" if field == "state" else "user", text)
         for source in sources
         if isinstance(source, Summary)
-        for field, texts in source.fields.items()
-        for text in texts
+        for field, text, place in placed_lines(source)
+        if known.veil(text, None, source.last_time) == text
+        and not is_stale(text, place.position, known.changes)
     ]
-    return [*_message_lines(entries, language), *items]
+    return [*_message_lines(entries, language, known), *items]
 
 
-def _message_lines(entries: Sequence[Entry], language: str) -> Iterator[Line]:
+def _message_lines(entries: Sequence[Entry], language: str, known: Known) -> Iterator[Line]:
     labels = load(language, "summary")
-    for entry, tool in zip(entries, tool_names(entries), strict=True):
+    for entry, tool in zip(entries, _tool_names(entries), strict=True):
+
+        def veiled(text: str, entry: Entry = entry) -> str:
+            return known.veil(text, entry.position, entry.time)
+
         if entry.role == "tool":
             label = labels["model"]["data"].format(name=tool)
-            yield Line(label, inert(_ends(entry.text, _TOOL_CHARS)), "tool", "")
+            yield Line(label, inert(veiled(ends(entry.text, _TOOL_CHARS, gap=" … "))), "tool", "")
         elif entry.role != "system":
             user = entry.role == "user"
-            label = labels["model"]["user"] if user else labels["assistant"]
+            label = labels["user" if user else "assistant"]
             if name := plain_name(entry.message.get("name")):
                 label += f" ({name})"
-            if text := inert(without_state(entry.text)):
-                yield Line(label, text, "user" if user else "assistant", spoken(entry))
+            text = strip_state(entry.text if user else without_reasoning(entry.text))
+            if text := inert(veiled(text)):
+                own = veiled(strip_state(utterance_of(entry).spoken))
+                yield Line(label, text, "user" if user else "assistant", own)
             for call in calls_of(entry.message):
                 name = plain_name(call["function"]["name"])
-                arguments = _ends(call["function"]["arguments"], _ARGUMENT_CHARS)
+                arguments = veiled(ends(call["function"]["arguments"], _ARGUMENT_CHARS, gap=" … "))
                 text = inert(labels["model"]["call"].format(name=name, arguments=arguments))
                 yield Line(label, text, "tool", name)
+
+
+def _tool_names(entries: Sequence[Entry]) -> Iterator[str]:
+    """For each entry, the tool that it is the result of, or an empty string."""
+    waiting: list[tuple[str, str]] = []
+    for entry in entries:
+        name = ""
+        if entry.role == "assistant":
+            waiting = [(call["id"], call["function"]["name"]) for call in calls_of(entry.message)]
+        elif entry.role == "tool":
+            ids = [call_id for call_id, _ in waiting]
+            wanted = entry.message.get("tool_call_id")
+            name = waiting.pop(ids.index(wanted) if wanted in ids else 0)[1] if waiting else ""
+            name = plain_name(entry.message.get("name") or name)
+        yield name
 
 
 def pieces(lines: Sequence[Line], tokens: int, count: Callable[[str], int]) -> list[list[Line]]:
@@ -97,13 +127,6 @@ def _break(text: str, start: int, size: int) -> int:
         if found >= 0:
             return found + 1
     return start + size
-
-
-def _ends(text: str, size: int) -> str:
-    if len(text) <= size:
-        return text
-    head = _break(text, 0, size * 3 // 4)
-    return f"{text[:head]} … {text[_break(text, len(text) - size // 2, size // 4) :]}"
 
 
 def inert(text: str) -> str:

@@ -168,7 +168,7 @@ def _decision(
     return replace(
         blank,
         key=f"decision:{fingerprint(sentence.text + chosen)[:8]}",
-        value=chosen,
+        value=chosen if squash(chosen) else sentence.text.split()[0],
         kind="decision",
         quote=sentence.text,
         span=(sentence.start, sentence.start + len(sentence.own)),

@@ -5,18 +5,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from ctxmode.facts.state import state_updates, strip_state
+from ctxmode.facts.state import state_updates
 from ctxmode.facts.things.commitments import commitments
-from ctxmode.facts.things.decisions import decisions
+from ctxmode.facts.things.decisions import CHOSEN, decisions
 from ctxmode.facts.things.traits import marked, marks
 from ctxmode.facts.things.values import CODES, Setting, stated_values
-from ctxmode.facts.things.wording import Extent, Sentence, Wording, wording_of
+from ctxmode.facts.things.wording import Extent, Sentence, Wording, topic, wording_of
 from ctxmode.limits import NAME_CHARS
-from ctxmode.messages import calls_of
+from ctxmode.messages import calls_of, fingerprint
 from ctxmode.policy import Policy
 from ctxmode.records import Entry, Fact, FactKind
 from ctxmode.text.ends import ends
 from ctxmode.text.identifiers import Identifier, codes, identifiers
+from ctxmode.text.markers import strip_state
 from ctxmode.text.sentences import sentence_spans
 from ctxmode.text.terms import squash
 from ctxmode.text.utterance import Utterance, utterance_of
@@ -204,3 +205,16 @@ def _is_covered(item: Identifier, facts: Sequence[Fact], skip: Sequence[Extent])
         return True
     turned = (words for fact in values for words in marked(fact, "rejects"))
     return item.kind in (*_MEASURES, *CODES) and any(squash(item.value) in w for w in turned)
+
+
+def received(blank: Fact, kind: FactKind, line: str) -> Fact:
+    """A decision or commitment that came as a line of a handoff, which can be reversed like any."""
+    traits = (
+        "received",
+        *marks("topic", topic(line)),
+        *marks("code", [squash(c.value) for c in codes(line)]),
+    )
+    key = f"{kind}:{fingerprint(line)[:8]}"
+    return replace(
+        blank, key=key, value=line, kind=kind, quote=line, strength=CHOSEN, traits=traits
+    )

@@ -68,6 +68,8 @@ def statement(fact: Fact) -> str:
     """A value, entity, decision or commitment as a line that stands on its own."""
     if fact.kind == "entity":
         return min(marked(fact, "line"), default=fact.quote)
+    if "received" in fact.traits:
+        return fact.quote
     words = load(detect(fact.quote), "things")
     text = fact.quote
     if fact.kind == "value":
