@@ -182,6 +182,16 @@ def test_prune_keeps_the_lasting_memory_of_a_user_who_is_still_there(store):
     assert places_holding(store, "peanuts") | places_holding(store, "14C") == set()
 
 
+def test_forgetting_a_session_takes_what_it_left_when_it_was_pruned(store):
+    say(of(store, "old"), RULE).pin("home", "Farthingale")
+    age(store, "old", 40)
+    recent = say(of(store, "recent"), "Hello.")
+    store.prune(timedelta(30))
+    assert "Quixbury" in shown(recent)
+    store.forget(session="old")
+    assert places_holding(store, "Quixbury") | places_holding(store, "Farthingale") == set()
+
+
 @pytest.mark.parametrize("how", DELETIONS)
 def test_a_purge_that_a_reader_blocked_is_finished_by_running_it_again(path, how):
     store = Store(path, timeout=0.2)

@@ -31,6 +31,12 @@ def clear(store: Store, name: str) -> None:
 
 def forget_session(store: Store, name: str) -> int:
     deleted = _delete_session(store, name, noted=True)
+    with store._database.transaction(write=True) as db:
+        for user, ids in owners.disinherit(db, name).items():
+            for head in session_rows.lock_family(db, None, user):
+                prompts.erase(db, head.id, facts=ids)
+                session_rows.save_erased(db, head)
+            deletions.await_purge(db)
     purge(store)
     return deleted
 

@@ -137,6 +137,8 @@ def insert(db: Connection, head: SessionRow | None, decision: Decision) -> None:
         row |= {"session": head.id, "number": head.facts}
         head.facts += 1
         head.state.decided = head.facts
+    elif decision.action == "pin" and decision.fact:
+        row["pruned_from"] = fingerprint(decision.fact.session)
     if decision.owner:
         with owners.changing(db, decision.owner) as owner:
             row["owner_number"] = owner.number(decision.said)
@@ -164,6 +166,8 @@ def bequeath(db: Connection, head: SessionRow) -> None:
     """Before a session goes: what was decided in it for an owner stays with that owner."""
     own = _c.session == head.id
     _delete(db, head, own & _c.owner.is_(None))
+    pins = decisions.update().where(own, _c.action == "pin")
+    db.execute(pins.values(pruned_from=fingerprint(head.name)))
     kept = decisions.update().where(own).values(session=None, number=None).returning(_c.owner)
     _changed(db, head, db.scalars(kept).all())
 

@@ -101,7 +101,11 @@ def insert(db: Connection, head: SessionRow | None, events: Sequence[Event]) -> 
     """The events of one owner. Without a session, they are what a pruned one left to its owner."""
     rows: list[dict[str, Any]] = []
     for fact, said, recorded, owner, message, _, _ in events:
-        place = {"session": head and head.id, "number": head and head.facts + len(rows)}
+        place: dict[str, Any] = {
+            "session": head and head.id,
+            "number": head and head.facts + len(rows),
+        }
+        place["pruned_from"] = None if head else fingerprint(fact.session)
         source = {"position": fact.position, "message": message, "body": FACT.dump(fact)}
         times = {"said": said, "recorded": recorded}
         rows.append({"owner": owner, "owner_number": None, **place, **source, **times})
@@ -176,7 +180,8 @@ def bequeath(db: Connection, head: SessionRow) -> None:
             continue
         body = FACT.dump(replace(event.fact, origin="received", position=None))
         detached = {"session": None, "number": None, "position": None, "body": body}
-        db.execute(facts.update().where(_c.key == event.key).values(detached))
+        left = facts.update().where(_c.key == event.key).values(pruned_from=fingerprint(head.name))
+        db.execute(left.values(detached))
         _changed(db, head, [event.owner])
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
 
+from ctxmode.messages import fingerprint
 from ctxmode.store.prepared import Prepared, insert_if_new
 from ctxmode.store.schema import decisions, facts, owners
 
@@ -88,6 +89,21 @@ def changing(db: Connection, name: str) -> Iterator[Owner]:
 def revise(db: Connection, name: str) -> None:
     """For when a memory was changed or taken back, so that readers start afresh."""
     db.execute(owners.update().where(owners.c.name == name).values(epoch=new_mark()))
+
+
+def disinherit(db: Connection, session: str) -> dict[str, set[str]]:
+    """Delete what a pruned session left to its owner. Returns the ids, by the user's name."""
+    gone: dict[str, set[str]] = {}
+    for table in (facts, decisions):
+        left = table.delete().where(
+            table.c.session.is_(None), table.c.pruned_from == fingerprint(session)
+        )
+        for owner, body in db.execute(left.returning(table.c.owner, table.c.body)).all():
+            gone.setdefault(owner.removeprefix(of_user("")), set()).add(
+                body.get("fact", body)["id"]
+            )
+            revise(db, owner)
+    return gone
 
 
 def delete(db: Connection, name: str) -> int:

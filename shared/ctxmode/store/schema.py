@@ -83,7 +83,7 @@ def _serial(name: str) -> Column[int]:
 def _memories(name: str, *columns: Column[Any]) -> Table:
     """A row is numbered in its session and, if it is read beyond that, among its owner's.
 
-    It can outlive its session, or never have had one.
+    It may never have had a session, or outlive one, whose name's hash is then in `pruned_from`.
     """
     return Table(
         f"ctxmode_{name}",
@@ -95,6 +95,7 @@ def _memories(name: str, *columns: Column[Any]) -> Table:
         Column("owner_number", Integer),
         Column("said", Double, nullable=False),
         Column("recorded", Double, nullable=False),
+        Column("pruned_from", String),
         *columns,
         Column("body", Document, nullable=False),
         Index(f"ctxmode_{name}_of_session", "session", "number"),
