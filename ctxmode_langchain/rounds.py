@@ -29,6 +29,8 @@ from ctxmode_langchain.messages import from_dict
 
 _SENT_KEYS = ("content", "tool_calls", "tool_call_id", *REASONING_KEYS)
 _NOT_SENT = ("artifact", "type", "invalid_tool_calls")
+_TIED_KWARGS = ("tool_outputs", "__openai_function_call_ids__")
+"""Where `output_version="v0"` keeps hosted calls and the ids of items."""
 
 
 def native_messages(prompt: Prompt) -> list[BaseMessage]:
@@ -50,7 +52,7 @@ def native_messages(prompt: Prompt) -> list[BaseMessage]:
             sent = sent | ({"id": source["id"]} if "id" in source else {})
         else:
             details.pop("blocks", None)
-            _forget_kwarg(details, "tool_calls")
+            _forget_kwargs(details, "tool_calls", *() if "reasoning" in sent else _TIED_KWARGS)
             if source is not None and sent["role"] == "assistant":
                 sent = _changed_reply(sent, source, pictured)
         messages.append(from_dict(sent | {DETAILS: details}))
@@ -61,9 +63,9 @@ def _is_unchanged(sent: Message, source: Message) -> bool:
     return all((sent.get(key) or None) == (source.get(key) or None) for key in _SENT_KEYS)
 
 
-def _forget_kwarg(details: dict[str, Any], name: str) -> None:
+def _forget_kwargs(details: dict[str, Any], *names: str) -> None:
     kwargs = details.get("additional_kwargs", {})
-    details["additional_kwargs"] = {key: kwargs[key] for key in kwargs if key != name}
+    details["additional_kwargs"] = {key: kwargs[key] for key in kwargs if key not in names}
 
 
 def _result(
@@ -80,7 +82,7 @@ def _result(
     if sent["tool_call_id"] in pictured:
         return sent | {"content": [_as_input_image(media_of(sent)[0])]}
     if source is not None and is_screenshot(source):
-        _forget_kwarg(details, "type")
+        _forget_kwargs(details, "type")
     return sent
 
 
@@ -103,7 +105,7 @@ def _changed_reply(sent: Message, source: Message, pictured: set[str]) -> Messag
         if call["id"] in originals and (tied or call["id"] in pictured):
             place, block = originals[call["id"]]
             content.insert(place, _as_sent(block, call))
-    if not tied:
+    if not tied and "reasoning" not in sent:
         content = [_without_id(block) for block in content]
     if computer & pictured:
         sent = sent | {"tool_calls": [call for call in calls if call["id"] not in pictured]}

@@ -47,7 +47,7 @@ def searched(number, size=600):
     return [use, {"type": "web_search_tool_result", "tool_use_id": use["id"], "content": pages}]
 
 
-@versions
+@pytest.mark.parametrize("output_version", ["responses/v1", "v1", "v0"])
 async def test_a_hosted_search_keeps_the_reasoning_before_it(server, output_version):
     search = {"type": "web_search_call", "action": {"type": "search", "query": "cabins"}}
     server.respond = lambda request: Reply(fetch("1"), thinking="Search.", hosted=[search])

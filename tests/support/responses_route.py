@@ -34,7 +34,7 @@ def _call(item):
 
 
 class ResponsesRoute:
-    """An item's id says whether reasoning came before it: `fc_3_1_after_rs_3`."""
+    """An item's id says whether reasoning came before it: `msg_3_1_after_rs_3`."""
 
     name = "responses"
     overflow = "no numbers"
@@ -102,7 +102,7 @@ class ResponsesRoute:
             output.append(call | {"call_id": call_id})
         for number, item in enumerate(output):
             after = f"_after_{reasoning}" if reply.thinking else ""
-            prefix = "".join(word[0] for word in item["type"].split("_"))[:2]
+            prefix = {"message": "msg", "image_generation_call": "ig"}.get(item["type"], "item")
             item |= {"id": f"{prefix}_{reply_id}_{number}{after}", "status": "completed"}
         if reply.thinking:
             summary = [{"type": "summary_text", "text": reply.thinking}]
