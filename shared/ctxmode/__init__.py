@@ -14,7 +14,6 @@ from ctxmode.errors import (
     StoreError,
 )
 from ctxmode.explain import Explanation, PastPrompt
-from ctxmode.facts import StateFilter, strip_state
 from ctxmode.ledger import Ledger, LedgerItem
 from ctxmode.memory import Memory
 from ctxmode.policy import Policy
@@ -22,6 +21,7 @@ from ctxmode.records import Fact, Hit, Reference, Summary
 from ctxmode.runtime.events import Event
 from ctxmode.session import Session
 from ctxmode.store import Store
+from ctxmode.text.markers import StateFilter, strip_state
 
 __version__ = "0.1.0"
 

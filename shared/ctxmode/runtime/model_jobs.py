@@ -4,22 +4,20 @@ Each piece is claimed in one transaction and committed in another, if its source
 So no piece is done twice, and nothing that was edited or cleared meanwhile comes back.
 """
 
-from asyncio import CancelledError
+from contextlib import suppress
 from dataclasses import replace
 
-from ctxmode.assembly.anchors import statement
-from ctxmode.facts import Occasion, extract
-from ctxmode.languages import detect
+from ctxmode.facts import extract
 from ctxmode.messages import digest
 from ctxmode.records import Entry, Fact, Summary
-from ctxmode.runtime import learning
+from ctxmode.runtime import compacting, learning
 from ctxmode.runtime.context import SessionContext
 from ctxmode.runtime.models import Allowance
 from ctxmode.runtime.turn_input import language_of
 from ctxmode.steps import Failure
 from ctxmode.store import facts, log, owners, summaries
 from ctxmode.store.facts import Event
-from ctxmode.summary import improve
+from ctxmode.summary import OutOfCalls
 
 _CLAIMED_CALLS = 10
 _EXTRACT_TOKENS = 400
@@ -27,44 +25,36 @@ _EXTRACTION = "facts from the model"
 
 
 def improve_summaries(context: SessionContext, allowance: Allowance) -> None:
-    while context.models.llm and not allowance.spent and _improve_one(context, allowance):
-        pass
-
-
-def _improve_one(context: SessionContext, allowance: Allowance) -> bool:
-    policy = context.policy
-    with context.amending() as (db, head):
-        claimed = head and summaries.claim_next(db, head, _CLAIMED_CALLS * policy.model_timeout)
-        if not head or not claimed:
-            return False
-        summary, claim = claimed
-    with context.read_view() as view:
-        sources: list[Entry] | list[Summary]
-        if summary.level:
-            sources = summaries.children(view.db, head, summary)
-            language = detect(summary.text) if policy.language == "auto" else policy.language
-        else:
-            span = (summary.start, summary.end)
-            sources = list(log.forward(view.db, head.id, *span, context.pricing, summary.task))
-            language = language_of(sources, policy)
-        standing = view.book.standing(Occasion(context.id, summary.task))
-        anchored = "\n".join(statement(fact) for fact in standing if fact.kind != "preference")
-
-    steps = improve(summary, sources, anchored, policy, context.counter.text, language)
+    """One that needs more calls than are left stays pending, and shorter ones get those calls."""
+    unfinished: list[tuple[Summary, float]] = []
     try:
-        better = allowance.run(steps)
-    except CancelledError:
-        with context.amending() as (db, head):
-            if head is not None:
-                summaries.replace(db, head, summary, claim)  # Free for the next worker at once.
-        raise
+        while context.models.llm and not allowance.spent and (claimed := _claim(context)):
+            unfinished.append(claimed)
+            with suppress(OutOfCalls):
+                _improve(context, allowance, *claimed)
+                unfinished.pop()
+    finally:
+        for summary, claim in unfinished:
+            with context.amending() as (db, head):
+                if head is not None:
+                    summaries.replace(db, head, summary, claim)  # Free for the next worker at once.
+
+
+def _claim(context: SessionContext) -> tuple[Summary, float] | None:
+    with context.amending() as (db, head):
+        seconds = _CLAIMED_CALLS * context.policy.model_timeout
+        return summaries.claim_next(db, head, seconds) if head else None
+
+
+def _improve(context: SessionContext, allowance: Allowance, summary: Summary, claim: float) -> None:
+    with context.read_view() as view:
+        steps = compacting.improving(context, view, summary, allowance.left)
+    better = allowance.run(steps)
     with context.amending() as (db, head):
         kept = head is not None and summaries.replace(db, head, better, claim)
     if kept and better.origin == "fallback":
-        context.fell_back(
-            f"the summary of {subject_of(summary)}", Failure(better.note, allowance.error)
-        )
-    return True
+        failure = Failure(better.note, allowance.error)
+        context.fell_back(f"the summary of {subject_of(summary)}", failure)
 
 
 def subject_of(summary: Summary) -> str:

@@ -26,6 +26,7 @@ from ctxmode.runtime import (
 from ctxmode.runtime.calibration import limit_of
 from ctxmode.runtime.context import Meaning, ReadView, SessionContext
 from ctxmode.runtime.models import Allowance
+from ctxmode.runtime.pointing import with_pointed_at
 from ctxmode.runtime.reporting import Outcome
 from ctxmode.runtime.turn_input import TurnInput, turn_input_of
 from ctxmode.store.session_rows import SessionRow
@@ -192,6 +193,7 @@ def _built(
     remind = policy.state_protocol and turns % policy.state_every == 0
     reminder = state_request(builder.language) if remind else ""
     conversation = inputs.conversation(recalling.recall_for(context, inputs, meaning), reminder)
+    conversation = with_pointed_at(context, inputs, conversation)
     built = build(request, conversation, inputs.selector, inputs.fixed)
     built.prompt.report.notes.extend(_unimproved(inputs, built.prompt.report.summaries))
     asked = inputs.question
