@@ -7,9 +7,9 @@ cached, to the token.
 """
 
 import argparse
-import os
 from collections import Counter
-from itertools import islice
+from itertools import islice, takewhile
+from operator import eq
 from pathlib import Path
 
 from ctxmode import Policy, Session
@@ -37,7 +37,7 @@ def replay(messages, policy):
             if message["role"] == "user":
                 prompt = session.assemble()
                 sent = [token for one in prompt.messages for token in tokens_of(one, known)]
-                cached = len(os.path.commonprefix([previous, sent]))
+                cached = sum(takewhile(bool, map(eq, previous, sent)))
                 yield len(sent), cached, prompt.report.sections.get("excerpts", 0), logged
                 previous = sent
 

@@ -15,8 +15,8 @@ from ctxmode.recall.candidate_sources import on_days
 from ctxmode.recall.cues import PERSONAL
 from ctxmode.recall.index import ASSISTANT, DAY, KIND, ROLE, SIZE, USER
 from ctxmode.recall.query import Query
-from ctxmode.recall.question import Stance
 from ctxmode.recall.slices import elsewhere, latest, not_in_prompt
+from ctxmode.recall.stance import Stance
 from ctxmode.recall.weighing import Evidence, Weighed, best_of_sitting
 
 MOST_TOKENS = 6000
@@ -24,7 +24,7 @@ _FEWEST_TOKENS = 150
 _ASKED_TOKENS = 20_000
 """For a question whose best match scores 1. The room falls with the cube of that score."""
 _GATHERING = 4
-_BACKGROUND_TOKENS = 1500
+_QUESTION_TOKENS = _BACKGROUND_TOKENS = 1500
 _REQUEST_SHARE, _CHAT_SHARE = 0.04, 0.005
 """Of the tokens that the prompt leaves out. Excerpts are never cached, and a cached token costs a
 tenth, so unasked recall has to stay well below a tenth to be cheaper than sending everything."""
@@ -38,7 +38,9 @@ _FAINT, _PLAIN, _TELLING, _SURE = 0.3, 0.6, 0.75, 1.1
 _SHORT_TOKENS = 150
 _KEYWORDS = 8
 _AT_HAND = 4
-_LEAD = 1.25
+_LEAD = 0.7
+"""In the logarithm of the odds: twice as likely."""
+_NEVER = -100
 
 
 class Claim(IntEnum):
@@ -77,7 +79,7 @@ def demand_of(evidence: Evidence, weighed: Weighed, query: Query, threshold: flo
     others = elsewhere(evidence.slices, query, weighed.messages)
     here, there = past.from_here(~others), past.from_elsewhere(others)
     admitted = here.admitted & (here.tokens > 0) | there.admitted
-    claim = min(max(past.claim, Claim(question.gathers)), max(here.claim, there.claim))
+    claim = max(here.claim, min(there.claim, past.claim))
     return Demand(admitted, max(here.tokens, there.tokens), claim)
 
 
@@ -94,16 +96,22 @@ class _Past:
         self.personal = rows[:, KIND] & PERSONAL > 0
         # A long message with no word of its writer in it only hands over material.
         self.told = self.personal | (rows[:, ROLE] == USER) & (rows[:, SIZE] <= _SHORT_TOKENS)
+        self.last = ~self.hidden & latest(evidence.slices, messages, _AT_HAND)
+        short = rows[:, SIZE] <= _SHORT_TOKENS
+        self.on_latest_subject = weighed.own[self.last & short].max(initial=0) >= self.asked / 2
         self.claim = self._claim()
 
     def _claim(self) -> Claim:
         """On the subject of the latest turns, older ones can only add a little."""
-        scores = np.maximum(self.weighed.own, (self.alike - _CHANCE_CONTRAST) * self.asked)
-        last = ~self.hidden & latest(self.evidence.slices, self.weighed.messages, _AT_HAND)
-        best, at_hand = scores[self.hidden].max(initial=0), scores[last].max(initial=0)
-        if best < at_hand * _LEAD:
+        weighed, hidden = self.weighed, self.hidden
+        found = (weighed.own > 0) | (self.alike > 0)
+        lead = weighed.odds[hidden].max(initial=_NEVER) - weighed.odds[self.last & found].max(
+            initial=_NEVER
+        )
+        if lead < _LEAD:
             return Claim.SPARE_ROOM
-        return Claim.LAST_TURNS if best >= max(_TELLING, 2 * at_hand) else Claim.HISTORY
+        sure = lead >= 3 * _LEAD and weighed.own[hidden].max() >= _TELLING
+        return Claim.LAST_TURNS if sure else Claim.HISTORY
 
     def deserved(self, among: Array, *, generous: bool = True) -> int:
         """A question of one common word matches a hundred passages, and needs one or none."""
@@ -126,19 +134,25 @@ class _Past:
         alike = self.alike[old].max()
         if stance == Stance.CHAT:
             in_sight = weighed.own[~self.hidden].max(initial=0)
-            least = max(_PLAIN, self.asked / 3, in_sight * _LEAD)
+            least = max(_PLAIN, self.asked / 3, in_sight * 1.25)
             if weighed.own[old].max() < least and alike < _CLEAR_CONTRAST:
                 return Demand(here)
             fewest, most = _CHAT_TOKENS
             return Demand(here, int(min(max(_CHAT_SHARE * left_out, fewest), most)))
-        tokens = self.deserved(old)
+        tokens, cheap = self.deserved(old), _REQUEST_SHARE * left_out
         answered = (
             max(weighed.shared[old].max() / self.asked, alike - _CHANCE_CONTRAST) >= _ANSWERED
         )
-        wanted = stance == Stance.PAST or (stance == Stance.QUESTION and answered)
-        if wanted and (self.claim or self.question.gathers):
-            return Demand(here, tokens, Claim.LAST_TURNS)
-        tokens = int(min(tokens, max(_REQUEST_SHARE * left_out, _FEWEST_TOKENS), MOST_TOKENS // 2))
+        many = self.question.gathers
+        if stance == Stance.PAST and (self.claim or many):
+            return Demand(here, tokens, max(self.claim, Claim.HISTORY))
+        if stance == Stance.QUESTION and answered and self.claim and not self.on_latest_subject:
+            most = max(cheap, _QUESTION_TOKENS * (2 if many else 1))
+            return Demand(here, int(min(tokens, most)), self.claim)
+        faint = weighed.own[old].max() < _PLAIN and not self.question.personal
+        if stance == Stance.REQUEST and (faint or not self.claim):
+            cheap /= 3
+        tokens = int(min(tokens, max(cheap, _FEWEST_TOKENS), MOST_TOKENS // 2))
         return Demand(here, tokens, Claim(bool(answered and tokens >= _BACKGROUND_TOKENS)))
 
     def from_elsewhere(self, others: Array) -> Demand:

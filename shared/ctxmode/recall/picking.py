@@ -10,8 +10,8 @@ from ctxmode.recall.demand import Demand
 from ctxmode.recall.index import COUNT, FIRST, MESSAGE, POSITION, ROLE, SIZE, USER
 from ctxmode.recall.passages import END, START, TOKENS, UNDER
 from ctxmode.recall.query import Query
-from ctxmode.recall.question import Stance
 from ctxmode.recall.slices import ROW, SHIFT, IndexSlice, may_return, outdated, passage_rows
+from ctxmode.recall.stance import Stance
 from ctxmode.recall.weighing import Evidence, Weighed, best_of_sitting
 
 _LINE_TOKENS = 8
@@ -24,11 +24,11 @@ which is one thought, and for a reply that the question asks after."""
 _FAR = 2.5
 _WHOLE_SHARE = 0.45
 _BLANK_CHARS = 12
-_PRICE, _GATHERING_PRICE, _UNASKED_PRICE = -11.5, -12.5, -10.0
-"""The least chance of being wanted that pays for one token, as a logarithm. Below the first two,
+_PRICE, _UNASKED_PRICE = -12.5, -10.5
+"""The least chance of being wanted that pays for one token, as a logarithm. Below the first,
 LoCoMo and LongMemEval gained under half a point."""
 _NEARLY_BEST = 2.5
-_WELL_LINKED = 0.6
+_WELL_LINKED = 0.35
 _ONE_OF_MANY, _WELL_MATCHED = 3.0, 0.3
 _OUTDATED = 0.7
 
@@ -51,7 +51,8 @@ def best_passages(
 ) -> list[Candidate]:
     """Best value first. A long message may be there both whole and by its passages."""
     slices, question = evidence.slices, evidence.question
-    price = _GATHERING_PRICE if question.gathers else _PRICE if demand.claim else _UNASKED_PRICE
+    price = _PRICE if demand.claim else _UNASKED_PRICE
+    price -= question.gathers
     shown = (demand.admitted & may_return(slices, weighed.messages)).nonzero()[0]
     value = weighed.odds - np.log(np.minimum(weighed.rows[:, SIZE], 200) + _LINE_TOKENS)
     chosen = shown[top(value[shown], 8 + tokens // 12)]
@@ -69,16 +70,19 @@ def best_passages(
         least = max(least, value.max() - _NEARLY_BEST)
     # A second step, from "my sister is Mia" to Mia, is seldom needed, and then it is the answer.
     linked = weighed.signals["link"][chosen][owners] >= _WELL_LINKED
-    order = order[((value >= least) | linked)[order]]
+    own = weighed.own[chosen] * (rows[:, ROLE] == USER if question.role == USER else 1)
+    matched = own >= _WELL_MATCHED * max(own.max(), 1e-9)
+    # The odds are surer of the best match than they should be, where a question has two subjects.
+    wanted = linked | (matched & (rows[:, COUNT] == 1))[owners] & (demand.claim > 0)
+    order = order[((value >= least) | wanted)[order]]
     count = (costs[order] - _LINE_TOKENS // 2).cumsum().searchsorted(tokens * 1.3) + 3
     essential = np.zeros(len(order), bool)
     if question.gathers:
-        own = weighed.own[chosen] * (rows[:, ROLE] == USER if question.role == USER else 1)
         leads = (odds == best_of_sitting(messages, rows, odds)) & (
             odds >= odds.max() - _ONE_OF_MANY
         )
         essential[np.unique(owners[order], return_index=True)[1]] = True
-        essential &= (leads & (own >= _WELL_MATCHED * own.max()))[owners[order]]
+        essential &= (leads & matched)[owners[order]]
     kept = essential | (np.arange(len(order)) < count)
     order = order[kept]
     columns = rows[owners[order], POSITION], fields[order], scores[order], stale[order]

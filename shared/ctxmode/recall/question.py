@@ -5,7 +5,6 @@ import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from enum import IntEnum
 from functools import cache, lru_cache
 
 from ctxmode.recall.cues import FIGURE, NAMING, TIME, cue, has_cue, spaced_words, unspaced_words
@@ -14,6 +13,7 @@ from ctxmode.recall.keywords import code, is_character, keywords
 from ctxmode.recall.query import Query
 from ctxmode.recall.related import Word, entry_of
 from ctxmode.recall.signals import Signals
+from ctxmode.recall.stance import Stance, stance_of
 from ctxmode.text.dates import Period, periods
 from ctxmode.text.ends import ends
 from ctxmode.text.sentences import sentences
@@ -21,21 +21,11 @@ from ctxmode.text.terms import terms
 
 _READ_CHARS = 4000
 _FOLLOW_UP_TERMS = 4
-_MOSTLY = 0.6
+_ANTECEDENT_TERMS = 3
+_ENOUGH = 2.0
 _EXPANDED = 10
 _COURTESY_CHARS = 48
 _ANSWERS = {"when": TIME, "figure": FIGURE, "who": NAMING}
-
-
-class Stance(IntEnum):
-    CHAT = 0
-    """It tells something, or asks after the listener."""
-    REQUEST = 1
-    """It wants help or follows up, and the past is only background."""
-    QUESTION = 2
-    """It wants a fact, which may or may not be in the log."""
-    PAST = 3
-    """It asks about the conversation, or about the people in it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,55 +60,50 @@ def read(query: Query, names: Collection[str], last_day: int, signals: Signals) 
     words = _subject(" ".join(parts))
     named = [name for name in names if _first_name(name) in words]
     speakers = [name for name in named if not _vocative(name).search(text)]
-    stance = _stance(parts, speakers)
     # In the log a name mostly addresses its owner, and says little about the subject.
     asides = _terms_of("light").union(*map(keywords, named))
     subject = [word for word in words if word not in asides]
     weights = _weigh(subject, 1.0, signals)
     asked = [part for part in parts if has_cue("asks", part)]
-    if 0 < len(asked) < len(parts) and stance >= Stance.QUESTION:
-        # People chat, or say which conversation they mean, before they come to the point.
-        point = set(_subject(" ".join(asked)))
-        weights |= _weigh(set(subject) - point, signals.preamble, signals)
-    # "Is it open today?" is about what was just said, unless a name comes before the pronoun.
-    if (
-        stance > Stance.CHAT
-        and not speakers
-        and _leans(query.text, text)
-        and _is_thin(text, subject)
-    ):
-        stance = Stance.REQUEST if stance == Stance.QUESTION else stance
-        before = (word for word in _subject(_gist(query.previous)) if word not in asides)
-        weights = _weigh(before, signals.previous, signals) | weights
+    stance = stance_of(parts, asked, [name for name in map(_first_name, speakers) if name])
     if stance == Stance.CHAT:
         return Question(weights, stance)
+
+    if 0 < len(asked) < len(parts) and stance >= Stance.QUESTION:
+        # People chat, or say which conversation they mean, before they come to the point.
+        weights |= _preamble(subject, asked, has_cue("past", text), signals)
     related = _related(subject, weights) if signals.related else {}
+    leans = not speakers and _leans(query.text, text)
+    if stance == Stance.QUESTION and (leans or has_cue("reaction", text)):
+        stance = Stance.REQUEST
+    if leans and _is_thin(text, subject):
+        before = (word for word in _subject(_gist(query.previous)) if word not in asides)
+        weights = _weigh(before, signals.previous, signals) | weights
     taste = has_cue("taste", text)
     personal = taste or has_cue("personal", query.text[:_READ_CHARS])
     if stance == Stance.REQUEST:
         role = USER if has_cue("advice", text) else None
         return Question(weights, stance, role=role, related=related, personal=personal, taste=taste)
 
-    times = _periods(text, query.now, last_day)
-    dates = [
-        word for time in times for word in _subject(text[time.start : time.end]) if word in subject
-    ]
-    weights |= _weigh(dates, signals.date_word, signals)
-    role = ASSISTANT if has_cue("assistant", text) else USER if has_cue("own", text) else None
+    of_talk = has_cue("past", text)
+    point = text if of_talk or not asked else " ".join(asked)
+    times = _periods(point, query.now, last_day)
+    dates = {word for time in times for word in _subject(point[time.start : time.end])}
+    weights |= _weigh(dates.intersection(subject), signals.date_word, signals)
+    role = ASSISTANT if has_cue("assistant", text) else USER if has_cue("own", point) else None
+    personal = personal or role == USER or has_cue("happened", text)
     return Question(
         weights=_weigh(words, signals.aside, signals) | weights,
         stance=stance,
         speakers=speakers,
         role=role,
         days=_days(times),
-        wants=sum(trait for cue, trait in _ANSWERS.items() if has_cue(cue, text)),
+        wants=sum(trait for cue, trait in _ANSWERS.items() if has_cue(cue, point)),
         vague=not (weights or speakers or times),
         related=related,
-        personal=(personal or role == USER or has_cue("happened", text))
-        and role != ASSISTANT
-        and not speakers,
-        of_talk=has_cue("past", text),
-        gathers=has_cue("gathers", text),
+        personal=personal and role != ASSISTANT and not speakers,
+        of_talk=of_talk,
+        gathers=has_cue("gathers", point),
     )
 
 
@@ -179,40 +164,36 @@ def _weigh(words: Iterable[str], weight: float, signals: Signals) -> dict[int, f
     }
 
 
+def _preamble(
+    subject: list[str], asked: list[str], of_talk: bool, signals: Signals
+) -> dict[int, float]:
+    """Lower weights for the words before the point, and far lower if that needs none of them."""
+    last = _subject(asked[-1])
+    if (
+        not of_talk
+        and sum(_weigh(last, 1.0, signals).values()) >= _ENOUGH
+        and not has_cue("leans", asked[-1])
+    ):
+        return _weigh(set(subject) - set(last), signals.preamble**3, signals)
+    return _weigh(set(subject) - set(_subject(" ".join(asked))), signals.preamble, signals)
+
+
 def _related(words: Iterable[str], weights: Mapping[int, float]) -> dict[int, Word]:
     known = {code(word): entry for word in words if len((entry := entry_of(word)).related)}
     return {key: known[key] for key in sorted(known, key=lambda key: -weights[key])[:_EXPANDED]}
 
 
 def _leans(written: str, text: str) -> bool:
-    pronoun = cue("leans", text)
-    return pronoun is not None and not has_cue("naming", written[: pronoun.start()])
+    """Whether a pronoun points to the turn before, and not to something said ahead of it here."""
+    if (pronoun := cue("leans", text)) is None or has_cue("naming", written[: pronoun.start()]):
+        return False
+    before = [word for word in _subject(text[: pronoun.start()]) if not is_character(word)]
+    return len(before) < _ANTECEDENT_TERMS * (1 if text.isascii() else 2)
 
 
 def _is_thin(text: str, words: list[str]) -> bool:
     size = sum(not is_character(word) for word in words)
     return size <= _FOLLOW_UP_TERMS * (1 if text.isascii() else 2)
-
-
-def _stance(parts: list[str], speakers: list[str]) -> Stance:
-    asked = [part for part in parts if has_cue("asks", part)]
-    if (asked or len(parts) == 1) and has_cue("past", " ".join(parts)):
-        return Stance.PAST
-    plain = [part for part in asked if not has_cue("advice", part)]
-    direct = [part for part in plain if not has_cue("listener", part)]
-    if any(has_cue("own", part) for part in direct):
-        return Stance.PAST
-    if any(_first_name(name) in terms(part) for name in speakers for part in asked):
-        return Stance.PAST
-    # A message that is all question wants an answer; one that chats and then asks, only if it
-    # asks for a fact.
-    if sum(map(len, direct)) > _MOSTLY * sum(map(len, parts)) or (
-        direct and direct[-1] is parts[-1] and has_cue("factual", parts[-1])
-    ):
-        return Stance.QUESTION
-    if len(plain) < len(asked) or any(has_cue("own", part) for part in asked):
-        return Stance.REQUEST
-    return Stance.CHAT
 
 
 def _periods(text: str, now: str, last_day: int) -> list[Period]:

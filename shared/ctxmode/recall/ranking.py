@@ -10,9 +10,10 @@ from ctxmode.recall.index import POSITION, Index
 from ctxmode.recall.matching import Sought, liken, match
 from ctxmode.recall.picking import Candidate, best_passages
 from ctxmode.recall.query import Query
-from ctxmode.recall.question import Question, Stance, read
+from ctxmode.recall.question import Question, read
 from ctxmode.recall.signals import SIGNALS, Signals
 from ctxmode.recall.slices import SHIFT, not_in_prompt, slices_for, speakers
+from ctxmode.recall.stance import Stance
 from ctxmode.recall.weighing import Evidence, Weighed, weigh
 
 _POSTINGS, _CHAT_POSTINGS = 8000, 2500

@@ -10,7 +10,7 @@ from ctxmode.recall.candidate_sources import dated, linked, on_days, spoken_by
 from ctxmode.recall.cues import PERSONAL
 from ctxmode.recall.index import DAY, INTENT, KIND, LENGTH, NAME, NOVEL, ROLE, SITTING, SIZE, USER
 from ctxmode.recall.matching import NO_SCORES, Matches, Scores
-from ctxmode.recall.question import Question, Stance
+from ctxmode.recall.question import Question
 from ctxmode.recall.signals import Signals
 from ctxmode.recall.slices import (
     ROW,
@@ -20,6 +20,7 @@ from ctxmode.recall.slices import (
     labelled,
     message_rows,
 )
+from ctxmode.recall.stance import Stance
 
 _REACH = 4
 _AROUND = np.arange(-_REACH, _REACH + 1)

@@ -9,13 +9,14 @@ from ctxmode import limits, recall
 from ctxmode.errors import InputError
 from ctxmode.messages import Message, text_of
 from ctxmode.policy import Policy
-from ctxmode.recall import Excerpt, Query, Ranking
+from ctxmode.recall import Excerpt, Index, Query, Ranking
 from ctxmode.records import Entry, Hit, Summary
 from ctxmode.runtime import embedding, writing
 from ctxmode.runtime.context import Meaning, SessionContext
 from ctxmode.runtime.search_filters import Names, When, filters_of, names_of
 from ctxmode.runtime.turn_input import TurnInput
 from ctxmode.runtime.view import ReadView
+from ctxmode.store import session_rows
 from ctxmode.text.ends import ends
 
 _QUERY_CHARS = 2000
@@ -32,12 +33,30 @@ class _Recall:
         enough, ranking = self._ranked.get((visible_from, kept_from), (0, Ranking()))
         if tokens > enough:
             query = replace(self._query, visible_from=visible_from, kept_from=kept_from)
-            ranking = recall.rank(query, self._view.indexes, self._policy, tokens)
+            ranking = recall.rank(query, _promising(self._view, query), self._policy, tokens)
             self._ranked[visible_from, kept_from] = tokens, ranking
         return ranking
 
     def excerpts(self, ranking: Ranking) -> Sequence[Excerpt]:
         return recall.excerpts(ranking, _entries(self._view, ranking))
+
+
+def _promising(view: ReadView, query: Query, most: int = recall.CONVERSATIONS_READ) -> list[Index]:
+    """The indexes of this conversation and of the likeliest others.
+
+    Sketches know only words, so with an embedder all are read.
+    """
+    if query.vector is not None or len(view.family) <= most + 1:
+        return view.indexes
+    others = list(view.family)
+    own = others.pop([marks.name for marks in others].index(view.head.name))
+
+    def load(places: list[int]) -> list[bytes | None]:
+        ids = [others[place].id for place in places]
+        return list(map(session_rows.sketches(view.db, ids).get, ids))
+
+    chosen = view.user_cache.sketches.choose(query, others, load, most)
+    return [*(view.index_of(others[place]) for place in chosen), view.index_of(own)]
 
 
 def _entries(view: ReadView, ranking: Ranking) -> dict[tuple[str, int], Entry]:

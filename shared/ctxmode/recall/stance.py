@@ -1,0 +1,45 @@
+"""Whether a message chats, wants help, or asks about the past."""
+
+from collections.abc import Collection, Sequence
+from enum import IntEnum
+
+from ctxmode.recall.cues import has_cue
+from ctxmode.text.terms import terms
+
+_MOSTLY = 0.6
+
+
+class Stance(IntEnum):
+    CHAT = 0
+    """It tells something, or asks after the listener."""
+    REQUEST = 1
+    """It wants help or follows up, and the past is only background."""
+    QUESTION = 2
+    """It wants a fact, which may or may not be in the log."""
+    PAST = 3
+    """It asks about the conversation, or about the people in it."""
+
+
+def stance_of(parts: Sequence[str], asked: Sequence[str], names: Collection[str]) -> Stance:
+    """`parts` are its sentences in lower case, and `names` the speakers that it speaks of."""
+    if not asked:
+        return Stance.PAST if len(parts) == 1 and has_cue("past", parts[0]) else Stance.CHAT
+    plain = [part for part in asked if not has_cue("advice", part)]
+    direct = [part for part in plain if not has_cue("listener", part)]
+    # "We spoke of a book. What was it?" asks about the past. "We spoke in May! How are you?" chats.
+    social = not direct and (plain == asked or has_cue("reaction", parts[0]))
+    if any(has_cue("past", part) for part in (asked if social else parts)):
+        return Stance.PAST
+    if any(has_cue("own", part) for part in direct):
+        return Stance.PAST
+    if names and any(name in terms(part) for name in names for part in asked):
+        return Stance.PAST
+    # A message that is all question wants an answer; one that chats and then asks, only if it asks
+    # for a fact.
+    if sum(map(len, direct)) > _MOSTLY * sum(map(len, parts)):
+        return Stance.QUESTION
+    if direct and direct[-1] is parts[-1] and has_cue("factual", parts[-1]):
+        return Stance.QUESTION
+    if len(plain) < len(asked) or any(has_cue("own", part) for part in asked):
+        return Stance.REQUEST
+    return Stance.CHAT
