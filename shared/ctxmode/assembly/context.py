@@ -7,13 +7,13 @@ costs the provider's cache.
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from ctxmode.assembly import excerpts
-from ctxmode.assembly.anchors import Anchors, FactSelector, notes_on, statement
+from ctxmode.assembly.anchors import Anchors, FactSelector, notes_on, weighed
 from ctxmode.assembly.decisions import Decisions, Recalling, WeighedPassage
-from ctxmode.assembly.excerpts import NO_EXCERPTS, Excerpts, Shown
+from ctxmode.assembly.excerpts import NO_EXCERPTS, Excerpts, Shown, Stated
 from ctxmode.assembly.material import Conversation, Request
 from ctxmode.assembly.parts import Part
 from ctxmode.assembly.quotations import quotations_section
@@ -22,11 +22,10 @@ from ctxmode.assembly.rendering import counted
 from ctxmode.assembly.report import Note, note_on_range
 from ctxmode.assembly.rounds import squeezed_turn
 from ctxmode.assembly.sections import Section, today_section
-from ctxmode.assembly.summaries import Digest, digest_of, without
+from ctxmode.assembly.summaries import Digest, summaries_for
 from ctxmode.assembly.turns import Turn
 from ctxmode.messages import text_of
 from ctxmode.recall import Claim, Ranking
-from ctxmode.records import Summary
 
 _LOOP_SLACK = 0.2
 _NO_DAY = Section("today")
@@ -64,29 +63,6 @@ def _size(turns: Sequence[Turn]) -> int:
 def _visible(history: Sequence[Turn], question: Part) -> set[int]:
     parts = [question, *(part for turn in history for part in turn.parts)]
     return {entry.position for part in parts if not part.notes for entry in part.entries}
-
-
-def summaries_for(summaries: Sequence[Summary], selector: FactSelector, most: int) -> Digest:
-    """The summaries within their share, less what the rules say and what is no longer true."""
-    builder, book, rules = selector.builder, selector.book, selector.head(selector.room)
-
-    def current() -> list[Summary]:
-        session = selector.occasion.session
-        outdated = (
-            fact.quote
-            for position in book.outdated_positions(session)
-            for fact in book.outdated(session, position)
-        )
-        return without(summaries, [*outdated, *map(statement, rules.facts)])
-
-    def make() -> tuple[object, list[Summary], Digest]:
-        kept = current() if summaries else []
-        share = int(builder.policy.summary_share * selector.room)
-        return (summaries, rules), kept, digest_of(kept, builder, share)
-
-    # What is remembered holds the objects named in its key, so that their ids stay theirs.
-    _, kept, usual = builder.remember(("summaries", id(rules), *map(id, summaries)), make)
-    return usual if usual.section.tokens <= most else digest_of(kept, builder, most)
 
 
 class Planner:
@@ -135,7 +111,7 @@ class Planner:
             candidates = [fact for fact in candidates if fact.kind != "entity"]
             facts = selector.fresh(candidates, alone, for_facts)
             for_facts = facts.section.tokens
-        stated = rules.statements | facts.statements
+        stated = Stated.of(rules, facts)
         recalled, room = self._recalled(
             ranking, free - for_facts - for_loop, spare - for_loop, brought.positions, stated
         )
@@ -145,20 +121,20 @@ class Planner:
             visible = _visible(history, self._question)
             notes += self._dropped(history, displaces)
         facts = selector.fresh(candidates, visible, for_facts)
-        stated = rules.statements | facts.statements
+        stated = Stated.of(rules, facts)
         if spare < 0 or displaces:
             recalled = recalled.less(self._shown(history, (), stated), builder)
             left = free - facts.section.tokens - recalled.section.tokens - _size(history)
             digest = summaries_for(conversation.summaries, selector, left)
         if recalled.hits:
-            stated |= {item for one in digest.summaries for item in one.text.splitlines()}
+            stated = Stated.of(rules, facts, digest=digest)
             recalled = recalled.less(self._shown(history, (), stated), builder)
 
         if not any(part.section.text for part in (rules, digest, facts, recalled, brought)):
             today = _NO_DAY
         notes += notes_on(rules.left_out_with(facts), builder)
         notes += [*digest.notes, *brought.notes, *_passed_over(recalled)]
-        decisions = self._decisions(ranking, recalled, room)
+        decisions = replace(self._decisions(ranking, recalled, room), facts=weighed(rules, facts))
         extras = [brought.section, *extras]
         return Context(rules, digest, history, today, facts, recalled, extras, notes, decisions)
 
@@ -220,7 +196,7 @@ class Planner:
         free: int,
         spare: int,
         brought: Collection[int],
-        stated: Collection[str],
+        stated: Stated,
     ) -> tuple[Excerpts, int]:
         """The excerpts, and the room that they had."""
         recall, history, last = (
@@ -251,16 +227,14 @@ class Planner:
         whole = takewhile(lambda turn: turn.whole, turns[::-1])
         return min((turn.start for turn in whole), default=self._conversation.current.start)
 
-    def _shown(
-        self, turns: Sequence[Turn], brought: Collection[int], stated: Collection[str]
-    ) -> Shown:
+    def _shown(self, turns: Sequence[Turn], brought: Collection[int], stated: Stated) -> Shown:
         parts = [self._question, *(part for turn in turns for part in turn.parts)]
         return Shown(
             session=self._selector.occasion.session,
             positions=_visible(turns, self._question).union(brought),
             texts={text_of(part.message) for part in parts},
             cut="\n".join(text_of(part.message) for part in parts if part.notes),
-            statements=stated,
+            stated=stated,
         )
 
     def _decisions(self, ranking: Ranking, recalled: Excerpts, room: int) -> Decisions:

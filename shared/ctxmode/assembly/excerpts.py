@@ -1,17 +1,40 @@
 """Choosing the recalled passages that fit: best first, and each sentence once in the prompt."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from ctxmode.assembly.anchors import Anchors
 from ctxmode.assembly.decisions import Fate, WeighedPassage
 from ctxmode.assembly.excerpt_lines import GAP, header, line, printed
 from ctxmode.assembly.parts import PartBuilder
-from ctxmode.assembly.sections import Section, label_cost, line_cost
-from ctxmode.recall import Excerpt, without_sentences
+from ctxmode.assembly.sections import Section, joined, label_cost, line_cost
+from ctxmode.assembly.summaries import Digest
+from ctxmode.recall import Excerpt, VeiledHit, sentences_kept
 from ctxmode.records import Hit
 
-_LONG_REPLY = 40
+_LONG_REPLY, _DOCUMENT = 40, 200
+_SHORTEST_REPEAT = 6
+_SENTENCE_END = re.compile(r"[.!。！\n]|$| [(|\[]")
 _SMALLEST_LINE = 6
+
+
+class Stated(NamedTuple):
+    """The prompt's rules, facts and summaries."""
+
+    text: str
+    places: Collection[tuple[str, int | None]]
+    """The messages that the facts come from."""
+    summarised: int = 0
+    """The position up to which the summaries go."""
+
+    @classmethod
+    def of(cls, *anchors: Anchors, digest: Digest | None = None) -> "Stated":
+        sections = [part.section for part in (*anchors, *filter(None, [digest]))]
+        places = {(fact.session, fact.position) for part in anchors for fact in part.facts}
+        ends = [summary.end for summary in digest.summaries] if digest else []
+        return cls(joined(sections), places, max(ends, default=0))
 
 
 @dataclass(frozen=True)
@@ -24,15 +47,26 @@ class Shown:
     """Of its messages."""
     cut: str
     """The text of those that are not whole."""
-    statements: Collection[str]
-    """The sentences in its rules, facts and summaries."""
+    stated: Stated
 
     def rest_of(self, hit: Hit) -> list[Hit]:
-        if hit.session == self.session and hit.position in self.positions:
+        own = hit.session == self.session
+        if own and hit.position in self.positions:
             return []
         if len(hit.text) > 20 and (hit.text in self.texts or hit.text in self.cut):
             return []
-        return without_sentences(hit, self.statements)
+        text, places, summarised = self.stated
+        if (hit.session, hit.position) in places or (own and hit.position < summarised):
+            return sentences_kept(hit, lambda sentence: not _stands_in(sentence, text))
+        return [hit]
+
+
+def _stands_in(sentence: str, text: str) -> bool:
+    """There it may have lost its full stop, or gained the day that its last word meant."""
+    words = sentence.rstrip(".!。！")
+    if len(words) < _SHORTEST_REPEAT or (at := text.find(words)) < 0:
+        return False
+    return _SENTENCE_END.match(text, at + len(words)) is not None
 
 
 @dataclass(frozen=True)
@@ -43,7 +77,7 @@ class Excerpts:
 
     @property
     def weighed(self) -> list[WeighedPassage]:
-        return [*(WeighedPassage.of(hit, "sent") for hit in self.hits), *self.unsent]
+        return [*map(_sent, self.hits), *self.unsent]
 
     def less(self, shown: Shown, builder: PartBuilder) -> "Excerpts":
         """Without what the prompt has come to hold since they were chosen."""
@@ -63,6 +97,11 @@ class Excerpts:
 
 
 NO_EXCERPTS = Excerpts(Section("excerpts"))
+
+
+def _sent(hit: Hit) -> WeighedPassage:
+    sent = WeighedPassage.of(hit, "sent")
+    return sent._replace(text="") if isinstance(hit, VeiledHit) else sent
 
 
 def _unsent(hit: Hit, fate: Fate) -> WeighedPassage:
@@ -119,7 +158,7 @@ def _within(hit: Hit, other: Hit) -> bool:
 def pack(found: Sequence[Excerpt], shown: Shown, builder: PartBuilder, tokens: int) -> Excerpts:
     """First the one sentence that matters from each place, where the question needs that."""
     page, unsent = _Page(shown.session, builder), []
-    said: set[tuple[str, str]] = set()
+    said: set[tuple[str, int | str]] = set()
     for excerpt in found:
         if excerpt.sentence and (parts := shown.rest_of(excerpt.sentence)):
             page.add(parts, tokens)
@@ -127,8 +166,9 @@ def pack(found: Sequence[Excerpt], shown: Shown, builder: PartBuilder, tokens: i
         hit = excerpt.hit
         if page.holds(hit):
             continue
-        # A short reply means something else each time it is given; a long text does not.
-        repeat = (hit.text, "" if len(hit.text) > _LONG_REPLY else f"{hit.time} {hit.position}")
+        # A short reply means something else each time it is given, and a remark on each day.
+        occasion = hit.position if len(hit.text) <= _LONG_REPLY else hit.time[:10]
+        repeat = hit.text, occasion if len(hit.text) <= _DOCUMENT else ""
         if repeat in said or not (parts := shown.rest_of(hit)):
             unsent.append(_unsent(hit, "repeated"))
         elif tokens - page.tokens >= _SMALLEST_LINE and page.add(

@@ -4,7 +4,17 @@ from ctxmode.recall.demand import Claim
 from ctxmode.recall.index import Index, IndexRow
 from ctxmode.recall.passages import encode, is_current, passage_texts
 from ctxmode.recall.query import Query
-from ctxmode.recall.quoting import Excerpt, excerpts, hits, without_sentences
+from ctxmode.recall.question import Question
+from ctxmode.recall.quoting import (
+    Excerpt,
+    VeiledHit,
+    echoes,
+    excerpts,
+    hits,
+    is_order,
+    sentences_kept,
+    shares_words,
+)
 from ctxmode.recall.ranking import Ranking, rank
 from ctxmode.recall.searching import Filters, search
 from ctxmode.recall.similarity import intent_of, relevance, select_examples
@@ -19,20 +29,25 @@ __all__ = [
     "Index",
     "IndexRow",
     "Query",
+    "Question",
     "Ranking",
     "Sketches",
+    "VeiledHit",
+    "echoes",
     "encode",
     "excerpts",
     "hits",
     "intent_of",
     "is_current",
     "is_current_sketch",
+    "is_order",
     "pack_vectors",
     "passage_texts",
     "rank",
     "relevance",
     "search",
     "select_examples",
+    "sentences_kept",
+    "shares_words",
     "sketch",
-    "without_sentences",
 ]

@@ -8,7 +8,8 @@ lists included, needs a new `VERSION`, so that stored blobs are made again.
 import struct
 from bisect import bisect_left
 
-from ctxmode.messages import Message, blocks_of, calls_of, is_text, role_of, text_of
+from ctxmode.blocks import media_type
+from ctxmode.messages import Message, blocks_of, calls_of, role_of, text_of
 from ctxmode.recall.cues import PERSONAL, has_cue, traits
 from ctxmode.recall.cutting import HEADING, Span, cut, size
 from ctxmode.recall.keywords import MOST_REPEATS, counted_codes
@@ -31,8 +32,7 @@ def searchable(message: Message) -> str:
         return ""
     text = text_of(message)
     if isinstance(message.get("content"), list):
-        kinds = (str(block.get("type")) for block in blocks_of(message) if not is_text(block))
-        text += "\n[image]" * any("image" in kind for kind in kinds)
+        text += "\n[image]" * any(media_type(block) == "image" for block in blocks_of(message))
     for call in calls_of(message):
         text += f"\n{call['function']['name']}({call['function']['arguments']})"
     return text

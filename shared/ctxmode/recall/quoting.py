@@ -1,6 +1,6 @@
 """The text of what was ranked or found."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -10,12 +10,21 @@ from ctxmode.recall.keywords import counted_codes
 from ctxmode.recall.matching import Sought
 from ctxmode.recall.passages import searchable
 from ctxmode.recall.picking import Candidate
+from ctxmode.recall.question import Question
 from ctxmode.recall.ranking import Ranking
+from ctxmode.recall.related import entry_of
 from ctxmode.records import Entry, Hit
-from ctxmode.text.sentences import sentence_spans, sentences
-from ctxmode.text.terms import squash
+from ctxmode.text.sentences import sentence_spans
+from ctxmode.text.terms import terms
+
+_SHARED = 0.3
+_TELLING = 0.6
 
 Entries = Mapping[tuple[str, int], Entry]
+
+
+class VeiledHit(Hit):
+    """Part of its text is covered, so that it is no longer the log's own."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,17 +100,27 @@ def _best_sentence(hit: Hit, sought: Sought) -> Hit:
     return _part_of(hit, *max(sentence_spans(hit.text), key=value, default=(0, len(hit.text))))
 
 
-def without_sentences(hit: Hit, statements: Collection[str]) -> list[Hit]:
-    """The stretches of a hit that are left when these whole sentences are taken out."""
-    held = {
-        squash(one)
-        for statement in statements
-        if statement in hit.text
-        for one in sentences(statement)
-    }
-    if not held:
+def sentences_kept(hit: Hit, keep: Callable[[str], bool]) -> list[Hit]:
+    """The stretches of a hit that are left when some of its sentences are taken out."""
+    runs = groupby(sentence_spans(hit.text), lambda span: keep(hit.text[span[0] : span[1]]))
+    spans = [(kept, list(run)) for kept, run in runs]
+    if all(kept for kept, _ in spans):
         return [hit]
-    spans = sentence_spans(hit.text)
-    runs = groupby(spans, lambda span: squash(hit.text[span[0] : span[1]]) in held)
-    kept = [list(run) for stated, run in runs if not stated]
-    return [_part_of(hit, run[0][0], run[-1][1]) for run in kept]
+    return [_part_of(hit, run[0][0], run[-1][1]) for kept, run in spans if kept]
+
+
+def is_order(text: str) -> bool:
+    """Whether one of its sentences tells the assistant what it must, or need not, do."""
+    return has_cue("order", text.lower().replace("’", "'"))
+
+
+def shares_words(sentence: str, question: Question) -> bool:
+    """Whether it has a good part of the question's own keywords."""
+    held = sum(question.weights.get(code, 0) for code in counted_codes(sentence))
+    return held > _SHARED * sum(question.weights.values())
+
+
+def echoes(sentence: str, said: str) -> bool:
+    """Whether a reply's sentence repeats a telling word of what was said."""
+    shared = set(terms(sentence)).intersection(terms(said))
+    return any(entry_of(word).rarity >= _TELLING for word in shared)

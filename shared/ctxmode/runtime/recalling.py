@@ -7,12 +7,14 @@ from functools import cache, partial
 
 from ctxmode import limits, recall
 from ctxmode.errors import InputError
+from ctxmode.facts import asks_about_user
 from ctxmode.messages import Message, text_of
 from ctxmode.policy import Policy
 from ctxmode.recall import Excerpt, Index, Query, Ranking
 from ctxmode.records import Entry, Hit, Summary
 from ctxmode.runtime import embedding, writing
 from ctxmode.runtime.context import Meaning, SessionContext
+from ctxmode.runtime.screening import Screen
 from ctxmode.runtime.search_filters import Names, When, filters_of, names_of
 from ctxmode.runtime.turn_input import TurnInput
 from ctxmode.runtime.view import ReadView
@@ -20,6 +22,8 @@ from ctxmode.store import session_rows
 from ctxmode.text.ends import ends
 
 _QUERY_CHARS = 2000
+_SCREENED = 5
+"""So many more hits are ranked than were asked for, since some may not be shown."""
 
 
 class _Recall:
@@ -38,7 +42,8 @@ class _Recall:
         return ranking
 
     def excerpts(self, ranking: Ranking) -> Sequence[Excerpt]:
-        return recall.excerpts(ranking, _entries(self._view, ranking))
+        found = recall.excerpts(ranking, _entries(self._view, ranking))
+        return list(Screen(self._view, self._query.text, ranking.question).excerpts(found))
 
 
 def _promising(view: ReadView, query: Query, most: int = recall.CONVERSATIONS_READ) -> list[Index]:
@@ -109,6 +114,8 @@ def recall_for(
 ) -> _Recall | None:
     if inputs.question is None or not (context.policy.recalls and has_a_past(context, inputs)):
         return None
+    if asks_about_user(inputs.question.text):
+        return None  # The profile answers that, without other people's and fictional "I".
     last = inputs.history[-1].parts if inputs.history else []
     said = [text_of(part.message) for part in last if part.entries and part.role != "tool"]
     query = replace(
@@ -156,8 +163,9 @@ def search(
         indexes = [
             view.index_of(marks) for marks in view.family if names is None or marks.name in names
         ]
-        ranking = recall.search(query, indexes, context.policy, k, filters)
-        return recall.hits(ranking, _entries(view, ranking))
+        ranking = recall.search(query, indexes, context.policy, k + _SCREENED, filters)
+        screen, found = Screen(view, text), recall.hits(ranking, _entries(view, ranking))
+        return [part for hit in found for part in screen.allowed(hit)][:k]
 
 
 def expand(

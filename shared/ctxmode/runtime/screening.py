@@ -1,0 +1,89 @@
+"""Keeping out of recalled text what was withdrawn, forgotten or secret, and old jobs' orders."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import astuple
+
+from ctxmode.facts import FactBook, is_veiled
+from ctxmode.recall import (
+    Excerpt,
+    Question,
+    VeiledHit,
+    echoes,
+    is_order,
+    sentences_kept,
+    shares_words,
+)
+from ctxmode.records import Fact, Hit
+from ctxmode.runtime.view import ReadView
+
+
+class Screen:
+    def __init__(self, view: ReadView, asked: str, question: Question | None = None) -> None:
+        """Without a `question`, as in a search, old orders are as wanted as anything else."""
+        self._view, self._asked = view, asked
+        self._question = None if question is None or question.of_talk else question
+        self._books: dict[str, list[FactBook]] = {}
+
+    def excerpts(self, found: Iterable[Excerpt]) -> Iterator[Excerpt]:
+        for excerpt in found:
+            parts = self.allowed(excerpt.hit)
+            if parts and parts[0] is excerpt.hit and not excerpt.heading:
+                yield excerpt
+                continue
+            heading, sentence = (
+                next(iter(self.allowed(hit)), None) if hit else None
+                for hit in (excerpt.heading, excerpt.sentence)
+            )
+            yield from (Excerpt(part, heading, sentence) for part in parts)
+
+    def allowed(self, hit: Hit) -> list[Hit]:
+        """The stretches of a passage that may be shown."""
+        parts = [hit]
+        if withdrawn := self._withdrawn(hit.session, hit.position):
+            parts = sentences_kept(hit, lambda said: not any(_states(said, f) for f in withdrawn))
+        elif hit.role == "assistant" and (told := self._withdrawn(hit.session, hit.position - 1)):
+            parts = sentences_kept(hit, lambda said: not any(echoes(said, f.quote) for f in told))
+        if self._question and hit.role == "user" and hit.session != self._view.head.name:
+            parts = [kept for part in parts for kept in self._without_orders(part, self._question)]
+        return [veiled for part in parts if (veiled := self._veiled(part))]
+
+    def _books_of(self, name: str) -> list[FactBook]:
+        if name not in self._books:
+            own = name == self._view.head.name
+            self._books[name] = [self._view.book, *([] if own else [self._view.book_of(name)])]
+        return self._books[name]
+
+    def _withdrawn(self, name: str, position: int) -> list[Fact]:
+        """What a person deleted or edited, as opposed to what a later message replaced."""
+        return [
+            fact
+            for book in self._books_of(name)
+            if position in book.outdated_positions(name)
+            for fact in book.outdated(name, position)
+            if fact.superseded_by and fact.superseded_by.origin == "person"
+        ]
+
+    def _without_orders(self, hit: Hit, question: Question) -> list[Hit]:
+        """An order for another job comes back only if the question speaks of that order."""
+        said = self._books_of(hit.session)[-1].said(hit.session, hit.position)
+        rules = [fact for fact in said if fact.kind == "rule" and fact.reach != "lasting"]
+
+        def is_kept(sentence: str) -> bool:
+            orders = is_order(sentence) or any(_states(sentence, rule) for rule in rules)
+            return not orders or shares_words(sentence, question)
+
+        return sentences_kept(hit, is_kept) if rules or is_order(hit.text) else [hit]
+
+    def _veiled(self, hit: Hit) -> Hit | None:
+        text = hit.text
+        for book in self._books_of(hit.session):
+            # Every book covers the same patterns, and another conversation's seldom adds to them.
+            if book is self._view.book or book.veils:
+                text = book.veil(text, hit.session, hit.position, hit.time, self._asked)
+        if text is hit.text:
+            return hit
+        return None if is_veiled(text) else VeiledHit(text, *astuple(hit)[1:])
+
+
+def _states(sentence: str, fact: Fact) -> bool:
+    return bool(fact.quote) and (fact.quote in sentence or sentence in fact.quote)
