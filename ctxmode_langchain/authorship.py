@@ -33,15 +33,32 @@ def messages_in(given: Any) -> Sequence[Any]:
 
 def _typed(given: Any) -> list[str]:
     """The questions at the end of a run's input."""
-    try:
-        last = convert_to_messages(messages_in(given)[-20:])
-    except (ValueError, TypeError, KeyError, NotImplementedError):  # A list of something else.
-        return []
-    if last:
-        return [_text(m) for m in last[_open_turn(last) :] if isinstance(m, HumanMessage)]
-    values = [given.get(key) for key in _QUESTION_KEYS] if isinstance(given, Mapping) else [given]
-    texts = [value for value in values if isinstance(value, str)][:1]
-    return [text for text in texts if len(text.encode(errors="replace")) >= _SHORTEST_QUOTED]
+    if messages := messages_in(given):
+        return _last_questions(messages)
+    fields = given if isinstance(given, Mapping) else {"input": given}
+    texts = {key: value for key, value in fields.items() if isinstance(value, str)}
+    question = next((texts.pop(key) for key in _QUESTION_KEYS if key in texts), "")
+    # One that another field holds may be no more than a search made from the user's message.
+    alone = not any(question in other for other in texts.values())
+    return [question] * (alone and len(question.encode(errors="replace")) >= _SHORTEST_QUOTED)
+
+
+def _last_questions(given: Sequence[Any]) -> list[str]:
+    questions: list[str] = []
+    for item in reversed(given[-_LOOKED_BACK:]):
+        try:
+            (message,) = convert_to_messages([item])
+        except (ValueError, TypeError, KeyError, NotImplementedError):  # A list of something else.
+            return []
+        if _is_answer(message):
+            break
+        if isinstance(message, HumanMessage):
+            questions.insert(0, _text(message))
+    return questions
+
+
+def _is_answer(message: BaseMessage) -> bool:
+    return isinstance(message, AIMessage) and not message.tool_calls
 
 
 def _text(message: BaseMessage) -> str:
@@ -50,10 +67,10 @@ def _text(message: BaseMessage) -> str:
 
 def _open_turn(messages: Sequence[BaseMessage]) -> int:
     """The place after the last answer."""
-    for place in reversed(range(len(messages))):
-        if isinstance(reply := messages[place], AIMessage) and not reply.tool_calls:
+    for place in reversed(range(max(len(messages) - _LOOKED_BACK, 0), len(messages))):
+        if _is_answer(messages[place]):
             return place + 1
-    return 0
+    return max(len(messages) - _LOOKED_BACK, 0)
 
 
 def _humans(messages: Sequence[BaseMessage], first: int) -> dict[int, str]:

@@ -73,6 +73,8 @@ aimport_threads = twin(import_threads)
 
 def _import_thread(source: Any, thread: Any, user: str | None, options: dict[str, Any]) -> int:
     messages, arrivals = history_of(checkpoints_of(source, thread))
+    if not arrivals and isinstance(source, BaseCheckpointSaver):
+        raise InputError("Its checkpoints hold no list of messages. Pass the agent to read them.")
     users = [user or name_of(arrivals[message.id].user) for message in messages]
     owners = set(users) - {None}
     if len(owners) > 1:

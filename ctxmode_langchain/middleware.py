@@ -13,6 +13,7 @@ from langchain_core.tools import BaseTool
 
 from ctxmode import InputError, Prompt, Session
 from ctxmode.bridge import Lease, check_reserve, twin
+from ctxmode_langchain import private
 from ctxmode_langchain.callers import Named
 from ctxmode_langchain.conversations import Conversations, store
 from ctxmode_langchain.insertions import Insertions, separated
@@ -52,13 +53,17 @@ class _Call:
     """The keywords for `Session.assemble`."""
     stores_at_once: bool
     replies: list[BaseMessage]
+    streamed: bool
+
+    def reply_of(self, response: Response) -> BaseMessage | None:
+        """None where the provider's count is of more than the prompt."""
+        whole = not keeps_history(self.request.model, self.request.model_settings)
+        return next(iter(response.result), None) if whole else None
 
     @property
-    def reply_of(self) -> Callable[[Response], BaseMessage | None] | None:
-        """None where the provider's count is of more than the prompt."""
-        if keeps_history(self.request.model, self.request.model_settings):
-            return None
-        return lambda response: next(iter(response.result), None)
+    def judge(self) -> Callable[[Response], BaseMessage | None] | None:
+        """A reply that the user has seen is not asked for again, even if its prompt was cut."""
+        return None if self.streamed else self.reply_of
 
 
 class CtxModeMiddleware(AgentMiddleware[Any, Any]):
@@ -118,8 +123,8 @@ class CtxModeMiddleware(AgentMiddleware[Any, Any]):
 
         call = self._begin(request, self._supplier.documents(request))
         with call.lease:
-            _, response = call.lease.host.send(send, call.reply_of, **call.assembly)
-            return self._end(call, response)
+            prompt, response = call.lease.host.send(send, call.judge, **call.assembly)
+            return self._end(call, prompt, response)
 
     async def awrap_model_call(
         self, request: Request, handler: Callable[[Request], Awaitable[Response]]
@@ -134,8 +139,8 @@ class CtxModeMiddleware(AgentMiddleware[Any, Any]):
 
         call = await twin(self._begin)(request, await self._supplier.adocuments(request))
         with call.lease:
-            _, response = await call.lease.host.asend(send, call.reply_of, **call.assembly)
-            return await twin(self._end)(call, response)
+            prompt, response = await call.lease.host.asend(send, call.judge, **call.assembly)
+            return await twin(self._end)(call, prompt, response)
 
     def _gives_up_breakpoints(self, error: Exception) -> bool:
         """Later middleware, which is not seen from here, may set some that ours conflicts with."""
@@ -172,7 +177,16 @@ class CtxModeMiddleware(AgentMiddleware[Any, Any]):
         at_once = caller.session_id is not None and not conversations.store_at_end(
             lease, state, config, replies, _direct(request)
         )
-        return _Call(request, lease, system, inserted, assembly, at_once, replies)
+        return _Call(
+            request,
+            lease,
+            system,
+            inserted,
+            assembly,
+            at_once,
+            replies,
+            private.is_streamed(config),
+        )
 
     def _check_tools(self, request: Request) -> None:
         """Of two tools with one name, `create_agent` keeps the application's without a word."""
@@ -202,7 +216,9 @@ class CtxModeMiddleware(AgentMiddleware[Any, Any]):
             messages=cast(Any, call.inserted.put_into(messages)),
         )
 
-    def _end(self, call: _Call, response: Response) -> Response:
+    def _end(self, call: _Call, prompt: Prompt, response: Response) -> Response:
+        if call.streamed:
+            call.lease.host.learn_from(prompt, call.reply_of(response))
         if call.lease.session.policy.state_protocol:
             shown = [without_state(m) if m.type == "ai" else m for m in response.result]
             response = replace(response, result=shown)
@@ -211,12 +227,14 @@ class CtxModeMiddleware(AgentMiddleware[Any, Any]):
             store(call.lease, response.result, _direct(call.request))
         return response
 
-    def _for_tools(self, state: Any) -> AbstractContextManager[Session]:
-        """A caller without a session searches its user's conversations, or else its own run."""
-        pool, messages = self._conversations.pool, state["messages"] if state else []
-        caller = self._conversations.callers.of_agent(ensure_config())
-        if caller.session_id is None and caller.user is None:
-            return pool.lease(messages, None)
+    def _for_tools(self, state: Any, own: bool) -> AbstractContextManager[Session]:
+        """A run that is not stored has its messages in one place, and its user's in another."""
+        pool, caller = (
+            self._conversations.pool,
+            self._conversations.callers.of_agent(ensure_config()),
+        )
+        if caller.session_id is None and (own or caller.user is None):
+            return pool.lease(state["messages"] if state else [], None, caller.user)
         return nullcontext(pool.session(caller.session_id, caller.user))
 
 

@@ -29,7 +29,7 @@ def enclosing_nodes(config: RunnableConfig) -> list[str]:
 
 def node_kind(tags: Sequence[str], metadata: Mapping[str, Any]) -> Literal["node", "sent"] | None:
     """None for a run that is not a graph's node."""
-    if not any(tag.startswith("graph:step:") for tag in tags):
+    if not any(str(tag).startswith("graph:step:") for tag in tags):
         return None
     return "sent" if "__pregel_push" in metadata.get("langgraph_path", ())[:1] else "node"
 
@@ -40,6 +40,12 @@ def latest_checkpoint(saver: Saver, thread: Any) -> str | None:
         return max(saver.storage.get(thread, {}).get("", ()), default=None)
     found = saver.get_tuple({"configurable": {"thread_id": thread}})
     return found.checkpoint["id"] if found else None
+
+
+def is_streamed(config: RunnableConfig) -> bool:
+    """Whether a model's tokens go to the application as they come."""
+    handlers = getattr(config.get("callbacks"), "handlers", ())
+    return any(hasattr(handler, "tap_output_iter") for handler in handlers)
 
 
 def kind_of(model: object) -> str | None:

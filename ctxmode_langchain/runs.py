@@ -32,6 +32,8 @@ class Run:
     notes: dict[Hashable, Any] = field(default_factory=dict)
     """What an adapter object keeps between the calls of this run."""
     endings: dict[Hashable, Ending] = field(default_factory=dict)
+    tools: list[UUID] = field(default_factory=list)
+    """Those that it has started. One that is cancelled reports no end."""
 
     def outwards(self) -> Iterator["Run"]:
         run: Run | None = self
@@ -69,11 +71,16 @@ class _Listener(BaseCallbackHandler):
         self.runs[run["run_id"]] = Run(kind, inputs, self.runs.get(run.get("parent_run_id")))
 
     def on_tool_start(self, serialized: Any, input_str: str, **run: Any) -> None:
-        self.runs[run["run_id"]] = Run("tool", None, self.runs.get(run.get("parent_run_id")))
+        parent = self.runs.get(run.get("parent_run_id"))
+        self.runs[run["run_id"]] = Run("tool", None, parent)
+        if parent:
+            parent.tools.append(run["run_id"])
 
     def _end(self, outcome: Any, *, run_id: UUID, **_: Any) -> None:
         if run := self.runs.pop(run_id, None):
             self.waiting.discard(run)
+            for tool in run.tools:
+                self.runs.pop(tool, None)
             for ending in run.endings.values():
                 ending(outcome)
 

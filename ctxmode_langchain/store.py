@@ -1,8 +1,10 @@
 """Users' memories as a LangGraph store, for `runtime.store` and langmem's tools."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
+from uuid import UUID
 
 from langgraph.store.base import BaseStore, GetOp, Item, Op, PutOp, Result, SearchItem, SearchOp
 from langgraph.store.memory import InMemoryStore
@@ -18,7 +20,7 @@ _USER = "{user_id}"
 
 
 class CtxModeStore(BaseStore):
-    """Each user's memory under `namespace`, with a fact's id as its key.
+    """Each user's memory under `namespace`, one item for each fact.
 
     An item's value is `{"content": text}`. Any other value is kept, and shown to the model, as
     JSON. Other namespaces go to the store `others`, or without one are refused.
@@ -55,15 +57,15 @@ class CtxModeStore(BaseStore):
             return self._others.batch([op])[0]
         if isinstance(op, SearchOp):
             return _search(memory, op)
-        held = next((fact for fact in memory.facts() if fact.id == op.key), None)
+        held = next((fact for fact in memory.facts() if op.key in (fact.id, _key(fact))), None)
         if isinstance(op, GetOp):
-            return Item(**_fields(held, namespace)) if held else None
+            return Item(key=op.key, **_fields(held, namespace)) if held else None
         if op.value is not None and held:
-            memory.edit(op.key, _text(op.value))
+            memory.edit(held.id, _text(op.value))
         elif op.value is not None:
             memory.add(_text(op.value), id=op.key)
         elif held:
-            memory.delete(op.key)
+            memory.delete(held.id)
         return None
 
     def _memory(self, namespace: Namespace) -> Memory | None:
@@ -88,7 +90,7 @@ def _search(memory: Memory, op: SearchOp) -> list[SearchItem]:
     best = memory.search(op.query, len(everything)) if op.query else []
     scores = {fact.id: 1 / rank for rank, fact in enumerate(best, 1)}
     items = [
-        SearchItem(**_fields(fact, op.namespace_prefix), score=scores.get(fact.id))
+        SearchItem(key=_key(fact), **_fields(fact, op.namespace_prefix), score=scores.get(fact.id))
         for fact in (*best, *(fact for fact in everything if fact.id not in scores))
     ]
     if op.filter:
@@ -103,7 +105,12 @@ def _search(memory: Memory, op: SearchOp) -> list[SearchItem]:
 
 def _fields(fact: Fact, namespace: Namespace) -> dict[str, Any]:
     times = dict.fromkeys(("created_at", "updated_at"), moment(fact.time))
-    return {"namespace": namespace, "key": fact.id, "value": _value(fact), **times}
+    return {"namespace": namespace, "value": _value(fact), **times}
+
+
+def _key(fact: Fact) -> str:
+    """langmem's tools take only a UUID, so an id that ctxmode made is written as one."""
+    return str(UUID(fact.id.zfill(32))) if re.fullmatch("[0-9a-f]{16}", fact.id) else fact.id
 
 
 def _text(value: Mapping[str, Any]) -> str:

@@ -16,22 +16,27 @@ SEARCH = "search_memory"
 
 def memory_tools(session: Session) -> list[BaseTool]:
     """`search_memory` and `expand_message`, which reach this session and its user's others."""
-    return tools_over(lambda state: nullcontext(session), session.policy.language)
+    return tools_over(lambda state, own: nullcontext(session), session.policy.language)
 
 
 def tools_over(
-    opened: Callable[[Any], AbstractContextManager[Session]], language: str, search: str = SEARCH
+    opened: Callable[[Any, bool], AbstractContextManager[Session]],
+    language: str,
+    search: str = SEARCH,
 ) -> list[BaseTool]:
-    """`opened` finds the caller's session from the agent's state, which the model cannot set."""
+    """`opened` finds the caller's session from the agent's state, which the model cannot set.
+
+    It is also told whether the run's own messages are wanted, rather than all of the user's.
+    """
 
     def search_memory(query: str, state: State = None) -> str:
-        with opened(state) as own:
+        with opened(state, False) as own:
             return MemoryTools(own).search_memory(query)
 
     def expand_message(
         position: int, offset: int = 0, session: str | None = None, state: State = None
     ) -> str:
-        with opened(state) as own:
+        with opened(state, session is None) as own:
             return MemoryTools(own).expand_message(position, offset, session)
 
     functions: list[tuple[str, Callable[..., str]]] = [

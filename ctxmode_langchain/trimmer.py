@@ -61,6 +61,7 @@ class CtxModeTrimmer(Runnable[Input, list[BaseMessage]]):
         self._remembers = any(
             given is not None for given in (session_id, options.get("store"), options.get("user"))
         )
+        self._given_policy = options.get("policy")
         self._policy = self._conversations.policy(model)
         keeps_history(model)
         bound, schemas = bound_to(model)
@@ -141,8 +142,9 @@ class CtxModeTrimmer(Runnable[Input, list[BaseMessage]]):
         if isinstance(history, Viewed):
             # The history stores the turn. Its view was made blind, so the prompt is made anew.
             new = [message for message in unmarked(messages) if not is_system(message)]
-            session, sized = history.session, self._policy.model_fields_set
-            agreed = not sized or self._policy == session.policy
+            session, sized = history.session, "window" in self._policy.model_fields_set
+            fits = not sized or self._policy.budget >= session.policy.budget
+            agreed = fits and self._given_policy in (None, session.policy)
             if agreed and [message.type for message in new] == ["human"]:
                 return Lease(Host(session)), to_dict(new[0])
         elif self._remembers:

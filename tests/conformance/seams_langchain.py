@@ -26,16 +26,14 @@ from ctxmode_langchain import (
 from tests.conformance.seam import Chat, Seam
 
 
-def graph_chat(graph, config, after=lambda messages: None):
+def graph_chat(graph, config):
     def given(question):
         return {"messages": [("user", question)]}
 
     def ended(state):
-        after(state["messages"])
         return state["messages"][-1].text
 
     def streamed(events):
-        ended([data for kind, data in events if kind == "values"][-1])
         chunks = [data[0] for kind, data in events if kind == "messages"]
         return "".join(chunk.text for chunk in chunks if isinstance(chunk, AIMessage))
 
@@ -87,7 +85,7 @@ def agent(client, checkpointed, setup):
 
 
 def last_reply_added(setup):
-    """A trimmer stores a reply when it next sees the list, so the caller adds the last."""
+    """Outside a graph, a trimmer stores a reply only when it next sees the list."""
     session = Session(setup.session_id, store=setup.store)
     return lambda messages: session.add(to_dicts(messages[-1:]))
 
@@ -106,7 +104,7 @@ def graph_node(setup):
     graph.add_node("tools", ToolNode(setup.tools)).add_edge("tools", "model")
     graph.add_conditional_edges("model", tools_condition)
     config = {"configurable": {"thread_id": setup.session_id}}
-    return graph_chat(graph.compile(InMemorySaver()), config, last_reply_added(setup))
+    return graph_chat(graph.compile(InMemorySaver()), config)
 
 
 def trimmed_chain(before_template, setup):

@@ -150,3 +150,11 @@ def test_a_message_can_be_marked_as_not_the_users_words(mark):
     agent_with(CtxModeMiddleware(store=store), model).invoke({"messages": given}, ANA)
     assert PAGE in model.seen
     assert learned(store) == RULE
+
+
+def test_a_search_made_from_the_users_message_is_not_all_that_they_said():
+    store = Store()
+    as_state = RunnableLambda(lambda given: {"messages": [given["text"], *["More."] * 30]})
+    app = as_state | agent_with(CtxModeMiddleware(store=store), Model())
+    app.invoke({"text": RULE, "query": "night flight"}, ANA)
+    assert learned(store) == RULE

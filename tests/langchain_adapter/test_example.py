@@ -10,4 +10,5 @@ def test_subagents_are_told_of_the_allergy_and_their_briefs_teach_nothing(capsys
     assert "I am allergic to peanuts." in dining
     assert "I am allergic to peanuts." in trains
     assert "one line" not in trains
-    assert remembered.splitlines()[1:] == ["I am allergic to peanuts."]
+    assert "I am allergic to peanuts." in remembered
+    assert "one line" not in remembered

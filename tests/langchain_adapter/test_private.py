@@ -1,15 +1,18 @@
 """Each fails when a part of LangChain or LangGraph that `private.py` rests on changes."""
 
+import asyncio
+
 import pytest
 from langchain_core.language_models import FakeListChatModel
 from langchain_core.runnables import RunnableLambda, ensure_config
+from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Send
 
 from ctxmode_langchain import private, runs
 from ctxmode_langchain.markers import hiding_state
-from tests.langchain_adapter.fakes import Model, agent_with, ask, thread
+from tests.langchain_adapter.fakes import Model, agent_with, ask, calls_once, thread
 
 
 def graph_of(name, node, **settings):
@@ -52,4 +55,14 @@ async def test_no_run_is_kept_once_it_has_ended():
     with pytest.raises(ZeroDivisionError):
         await failing.ainvoke({"messages": "Hi."})
     ask(agent_with([], Model()), "Hi.")
+
+    @tool
+    async def wait() -> str:
+        """Never ends."""
+        running.cancel()
+        await asyncio.Event().wait()
+
+    agent = agent_with([], Model(respond=calls_once("wait")), [wait])
+    running = asyncio.create_task(agent.ainvoke({"messages": "Hi."}, thread()))
+    await asyncio.wait([running])
     assert set(runs._listener.runs) <= before

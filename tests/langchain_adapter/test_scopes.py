@@ -193,3 +193,20 @@ def test_the_applications_own_search_tool_does_not_hide_ours(store):
     model = Model(respond=calls_once("search_chats", query="peanuts"))
     state = ask(agent_with(middleware, model, [search_memory]), "Look.", ANA)
     assert ALLERGY in state["messages"][-1].text
+
+
+def test_runs_without_a_thread_teach_each_other_nothing(store):
+    events, config = [], {"configurable": {"user_id": "ana"}}
+    middleware = CtxModeMiddleware(store=store, on_event=events.append)
+    agent = agent_with(middleware, model := Model(), checkpointer=None)
+    ask(agent, RULE, config)
+    ask(agent, "Which night flight is best?", config)
+    assert RULE not in model.seen
+    assert {event.user for event in events} == {"ana"}
+
+
+def test_a_run_without_a_thread_can_expand_its_own_messages(store):
+    model = Model(respond=calls_once("expand_message", position=0))
+    agent = agent_with(CtxModeMiddleware(store=store, memory_tools=True), model, checkpointer=None)
+    state = ask(agent, "Say this back.", {"configurable": {"user_id": "ana"}})
+    assert "Say this back." in state["messages"][-1].text

@@ -1,5 +1,7 @@
 """Users' memories through LangGraph's `BaseStore`."""
 
+from uuid import UUID
+
 import pytest
 from langchain.tools import ToolRuntime, tool
 from langgraph.store.memory import InMemoryStore
@@ -27,7 +29,7 @@ def test_a_tool_and_the_middleware_work_on_the_same_memories(memories):
     agent = agent_with(CtxModeMiddleware(store=memories.store), model, [remember], store=memories)
     ask(agent, RULE, thread(user_id="ana"))
     (rule,) = [item for item in memories.search(ANA) if item.value == {"content": RULE}]
-    memories.delete(ANA, rule.key)
+    memories.delete(ANA, str(UUID(rule.key)))  # As langmem's tool does.
     model.respond = lambda _: "Soup."
     ask(agent, "Dinner?", thread("new", user_id="ana"))
     assert "peanuts" in model.seen

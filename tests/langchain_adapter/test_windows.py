@@ -54,3 +54,14 @@ def test_the_summarisers_requests_fit_its_own_window(kind):
         agent = agent_with(CtxModeMiddleware(policy=policy, llm=writer), Model())
         agent.invoke({"messages": [*given, HumanMessage("So?")]}, thread())
     assert 0 < max(independent_count(to_dicts(prompt)) for prompt in writer.prompts) <= 1024
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_a_prompt_that_the_server_cut_is_sent_again_unless_the_reply_was_seen(streamed):
+    pytest.importorskip("langchain_ollama")
+    with ChatServer(window=2048) as server:
+        agent = agent_with(CtxModeMiddleware(), langchain_model("ollama", server))
+        given = {"messages": [*chatter(90), HumanMessage("So?")]}
+        list(agent.stream(given, thread(), stream_mode="messages" if streamed else "values"))
+        ask(agent, "And then?")
+    assert [bool(r.cut) for r in server.requests] == [True, False, False][: 3 - streamed]

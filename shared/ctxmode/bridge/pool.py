@@ -1,6 +1,7 @@
 """One adapter object, many conversations, each given as a framework's whole list of messages."""
 
 import threading
+import uuid
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -75,6 +76,7 @@ class SessionPool(Generic[M]):
         self.last_session: str | None = None
         self._reader = ListReader(dialect)
         self._options = options
+        self._unwritten = uuid.uuid4().hex
         self._private_store: Store | None = None
         self._idle: OrderedDict[str, _Private] = OrderedDict()
         self._leased: dict[str, _Private] = {}
@@ -166,7 +168,7 @@ class SessionPool(Generic[M]):
     def _facts_of(self, user: str | None) -> list[Fact]:
         """What a new conversation of this user would know."""
         reads = user is not None or self._options.get("shared")
-        return self.session(None, user).facts() if reads else []
+        return self.session(self._unwritten, user).facts() if reads else []
 
     def _private(self, new: _Private, policy: Policy | None, options: dict[str, Any]) -> Session:
         """An idle session is taken up again only by a list that holds all it was ever given."""
@@ -185,7 +187,7 @@ class SessionPool(Generic[M]):
         for old in dropped:
             Session(old, store=store).clear()
         options = {k: v for k, v in (self._options | options).items() if k not in _SCOPES}
-        session = Session(name, policy=policy, store=store, **options)
+        session = Session(name, policy=policy, store=store, user=new.user, learn=False, **options)
         if name is None and new.facts:
             Host(session).inherit(new.facts)
         self._leased[session.id] = new
