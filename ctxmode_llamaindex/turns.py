@@ -47,6 +47,8 @@ class Turn:
     """The engine, the agent or the `AgentWorkflow`."""
     parent: "Turn | None" = None
     question: str = ""
+    span: str = ""
+    """That of an agent's run, whose children are its steps."""
     keywords: Mapping[str, Any] = field(default_factory=dict)
     """Those of an agent's `run`."""
     agent: Any = None

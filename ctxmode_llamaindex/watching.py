@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Generator, Iterable
 from contextvars import Token
 from dataclasses import replace
 from inspect import BoundArguments
-from typing import Any
+from typing import Any, TypeVar
 
 from llama_index.core.agent.workflow import AgentWorkflow, BaseWorkflowAgent
 from llama_index.core.base.base_query_engine import BaseQueryEngine
@@ -33,6 +33,8 @@ from ctxmode_llamaindex import internals
 from ctxmode_llamaindex.models import Wrapper
 from ctxmode_llamaindex.turns import Call, Turn, current, inside
 
+T = TypeVar("T")
+
 _HELPERS = (
     BaseRetriever,
     BaseNodePostprocessor,
@@ -43,8 +45,6 @@ _HELPERS = (
 _CHATS = ("chat", "achat", "stream_chat", "astream_chat")
 _QUERIES = ("query", "aquery")
 
-_runs: dict[str, Turn] = {}
-"""By span. An agent's steps run in tasks of their own, and name the run's span as their parent."""
 _entered: dict[str, tuple[Token[Call | None], Turn | None]] = {}
 """By span: how to leave it, and the turn that it began."""
 
@@ -60,15 +60,15 @@ class _Watcher(NullSpanHandler):
         **kwargs: Any,
     ) -> None:
         method, outer = id_.partition("-")[0].rpartition(".")[2], current.get()
+        call: Call | None
         if method == "run" and isinstance(instance, BaseWorkflowAgent | AgentWorkflow):
-            _runs[id_] = Turn("agent", instance, outer.turn if outer else None)
-            return
-        if run := _runs.get(parent_id or ""):
-            call: Call | None = _step(run, method, bound_args.arguments)
+            call = Call(Turn("agent", instance, outer.turn if outer else None, span=id_))
+        elif outer and parent_id and outer.turn.span == parent_id:
+            call = _step(outer.turn, method, bound_args.arguments)
         else:
             call = _call(outer, instance, method, bound_args.arguments)
         if call:
-            begins = not run and (outer is None or call.turn is not outer.turn)
+            begins = outer is None or call.turn is not outer.turn
             _entered[id_] = current.set(call), call.turn if begins else None
 
     def span_exit(
@@ -79,7 +79,7 @@ class _Watcher(NullSpanHandler):
         result: Any = None,
         **kwargs: Any,
     ) -> None:
-        if turn := _leave(id_):
+        if (turn := _leave(id_)) and turn.exchanges:
             _answered(turn, result)
 
     def span_drop(self, id_: str, *args: Any, **kwargs: Any) -> None:
@@ -91,7 +91,6 @@ def watch() -> None:
 
 
 def _leave(span: str) -> Turn | None:
-    _runs.pop(span, None)
     token, turn = _entered.pop(span, (None, None))
     if token:
         current.reset(token)
@@ -148,9 +147,14 @@ def _answered(turn: Turn, result: Any) -> None:
     if isinstance(result, AgentChatResponse):
         for markers in filter(None, (exchange.markers for exchange in turn.exchanges.values())):
             result.response = markers.hidden(result.response)
-    if turn.kind != "query engine" or not turn.exchanges:
+    elif isinstance(result, StreamingAgentChatResponse) and not result.is_writing_to_memory:
+        # No thread of the engine's reads this stream, so the turn goes on as the caller does.
+        result.chat_stream = result.chat_stream and _within(turn, result.chat_stream)
+        result.achat_stream = result.achat_stream and _awithin(turn, result.achat_stream)
+        _hide_in_stream(turn, result)
+    elif turn.kind != "query engine":
         return
-    if isinstance(result, StreamingResponse):
+    elif isinstance(result, StreamingResponse):
         result.response_gen = _relayed(turn, result.response_gen)
     elif isinstance(result, AsyncStreamingResponse):
         result.response_gen = _arelayed(turn, result.response_gen)
@@ -168,14 +172,28 @@ def _keep(turn: Turn, answer: str | None) -> None:
             keep(answer)
 
 
+def _within(turn: Turn, chunks: Iterable[T]) -> Generator[T, None, None]:
+    """Each chunk is made as part of the turn. The reader's own code, between them, is not."""
+    rest = iter(chunks)
+    while True:
+        with inside(Call(turn)):
+            if (chunk := next(rest, None)) is None:
+                return
+        yield chunk
+
+
+async def _awithin(turn: Turn, chunks: AsyncGenerator[T, None]) -> AsyncGenerator[T, None]:
+    while True:
+        with inside(Call(turn)):
+            if (chunk := await anext(chunks, None)) is None:
+                return
+        yield chunk
+
+
 def _relayed(turn: Turn, tokens: Iterable[str]) -> Generator[str, None, None]:
-    """The reader's code runs between tokens, and is no part of the turn."""
-    rest, said, answer = iter(tokens), [], None
+    said, answer = [], None
     try:
-        while True:
-            with inside(Call(turn)):
-                if (token := next(rest, None)) is None:
-                    break
+        for token in _within(turn, tokens):
             said.append(token)
             yield token
         answer = "".join(said)
@@ -186,10 +204,7 @@ def _relayed(turn: Turn, tokens: Iterable[str]) -> Generator[str, None, None]:
 async def _arelayed(turn: Turn, tokens: AsyncGenerator[str, None]) -> AsyncGenerator[str, None]:
     said, answer = [], None
     try:
-        while True:
-            with inside(Call(turn)):
-                if (token := await anext(tokens, None)) is None:
-                    break
+        async for token in _awithin(turn, tokens):
             said.append(token)
             yield token
         answer = "".join(said)

@@ -75,6 +75,6 @@ async def test_a_block_finds_its_memory_and_its_table(tmp_path, on_disk):
 
 @pytest.mark.parametrize("caller", CALLERS)
 async def test_every_span_that_is_followed_ends(server, caller):
-    before = {*watching._runs, *watching._entered}
+    before = {*watching._entered}
     await CALLERS[caller](server, server.openai_like(), memory_of())("Hello")
-    assert {*watching._runs, *watching._entered} <= before and watching.current.get() is None
+    assert {*watching._entered} <= before and watching.current.get() is None
