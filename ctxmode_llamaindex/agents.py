@@ -66,7 +66,6 @@ class _Budgeted(internals.HookedAgent):
         ours, step, turn = _ours(memory), super().take_step, current_turn()  # type: ignore[safe-super]
         exchange = ours._exchange(turn)
         host = await twin(ours._host)(self.llm, exchange.asked)
-        await ctx.store.set(self._notes_key, [])  # A run that was cut short leaves some.
         if most := await _exhausted(ctx):
             return await self._last_step(ctx, ours, host, most)
         before, after = await _state_frame(ctx, (turn.runner or self).state_prompt)
@@ -75,6 +74,7 @@ class _Budgeted(internals.HookedAgent):
         request["system"] = await twin(_instructions)(host, own)
 
         async def send(prompt: Prompt) -> AgentOutput:
+            await ctx.store.set(self._notes_key, [])  # An earlier try, or run, may have left some.
             ours._sending(host, prompt)
             messages = prompt_messages(prompt, self.llm, cached=True)
             if request.get("layout") == "user" and (more := request["system"].removeprefix(own)):
@@ -136,6 +136,7 @@ class _Budgeted(internals.HookedAgent):
 
         _, reply = await host.asend(send, system=f"{system}\n\n{closing}".lstrip())
         await memory.aput(reply.message)
+        await ctx.store.set(self._notes_key, [])
         await ctx.store.set(internals.ITERATIONS, most - 2)
         output = AgentOutput(response=reply.message, raw=reply.raw, current_agent_name=self.name)
         return _as_shown(output, markers)

@@ -14,7 +14,7 @@ from llama_index.core.chat_engine import CondensePlusContextChatEngine, ContextC
 from ctxmode import Prompt
 from ctxmode.bridge import Host
 from ctxmode.bridge.unseen import prefix_room
-from ctxmode.messages import role_of, text_of
+from ctxmode.messages import text_of
 from ctxmode_llamaindex.models import spec_of
 from ctxmode_llamaindex.structured import output_reserve
 from ctxmode_llamaindex.turns import Exchange, Turn
@@ -23,20 +23,16 @@ from ctxmode_llamaindex.views import respelling
 
 def is_running(turn: Turn, exchange: Exchange, host: Host, question: str | None) -> bool:
     """Whether the question that the caller means is in the log, and waits for its answer."""
-    if turn.kind != "application" and (exchange.asked or turn.kind != "agent"):
+    if turn.kind == "agent":  # A run that is resumed from a saved context has put no question.
+        return exchange.asked is not None or (not exchange.answered and host.awaits_reply())
+    if turn.kind != "application":
         return exchange.asked is not None
-    if not host.awaits_reply() and exchange.asked is None:
-        return False
     asked = exchange.asked or host.last_said() or {}
-    same = role_of(asked) == "user" and text_of(asked) == question
-    return question is None or same or turn.kind == "agent"
-
-
-def is_deleted(host: Host, sent: Prompt) -> bool:
-    """Whether the conversation that a prompt drew on, or else its user, has gone since."""
-    if not (sent.report.positions or sent.report.facts) or host.last_said():
+    if question is not None and (asked.get("role") != "user" or text_of(asked) != question):
         return False
-    return bool(sent.report.positions) or not host.session.facts()
+    if exchange.asked:  # It may have been answered through the session, or overtaken by another.
+        host.answer([exchange.asked], [])
+    return host.awaits_reply()
 
 
 def for_running_turn(prefix: int | None, unseen: int) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from llama_index.core.base.llms.types import (
 from llama_index.core.llms import LLM
 from pydantic import PrivateAttr
 
-from ctxmode import BudgetError, InputError, Prompt
+from ctxmode import BudgetError, CtxModeError, InputError, Prompt
 from ctxmode.bridge import twin
 from ctxmode.bridge.server_history import server_keeps_history
 from ctxmode.bridge.unseen import packing_room
@@ -97,7 +97,11 @@ class CtxModeLLM(Wrapper):
         self.join(call.turn)
         if call.turn.kind != "application" and self._memory.session_id not in call.turn.exchanges:
             return None
-        return plan_for(given, call, self._llm, self._memory)
+        try:
+            return plan_for(given, call, self._llm, self._memory)
+        except InputError as error:
+            # A synthesizer takes any ValueError for a bad reply, and answers "Empty Response".
+            raise CtxModeError(str(error)) from error
 
     def _markers(self) -> Markers | None:
         turn = current_turn()

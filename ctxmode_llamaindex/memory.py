@@ -13,12 +13,12 @@ from pydantic import PrivateAttr
 
 from ctxmode import InputError, Policy, Prompt, Session, Store
 from ctxmode.bridge import Host, check_reserve, twin
-from ctxmode.messages import Message, calls_of, check_name, checked, digest, role_of
+from ctxmode.messages import Message, check_name, checked, digest, role_of
 from ctxmode.store.database import Location
-from ctxmode_llamaindex import callers, internals
-from ctxmode_llamaindex.markers import Markers, as_shown, with_shown
+from ctxmode_llamaindex import callers, internals, storing
+from ctxmode_llamaindex.markers import Markers, as_shown
 from ctxmode_llamaindex.messages import GivenMessage, to_dict
-from ctxmode_llamaindex.models import Wrapper, limited, spec_of
+from ctxmode_llamaindex.models import Wrapper, limited
 from ctxmode_llamaindex.saving import Binding
 from ctxmode_llamaindex.text_tool_calls import as_calls
 from ctxmode_llamaindex.tracing import traced
@@ -193,38 +193,12 @@ class CtxModeMemory(BaseMemory):
 
     def put_messages(self, messages: Sequence[GivenMessage]) -> None:
         """Append all of them, or none. Replies go with the question that this caller asked."""
-        turn = current_turn()
-        exchange, host = self._exchange(turn), self._host(turn.llm)
+        exchange = self._exchange(turn := current_turn())
         if markers := exchange.markers:
             messages = [markers.restored(m) if isinstance(m, ChatMessage) else m for m in messages]
         stored = [to_dict(message) for message in self._as_logged(messages)]
-        stored = [*map(with_shown, stored)] if markers else stored
-        for message in stored:
-            if message.get("tool_call_id") in turn.failed_calls:
-                message["status"] = "error"
-            elif "reasoning_content" in message and (model := spec_of(turn.llm)):
-                message["model"] = model.name  # Models differ in when they take thinking back.
-        roles = [message.get("role") for message in stored]
-        if roles == ["user"] and exchange.sent:
-            self._ask_late(host, exchange, stored[0])
-        elif roles == ["user"]:
-            host.ask(stored[0])
-        elif exchange.asked and not {"user", "system"} & {*roles}:
-            host.answer([exchange.asked], stored)
-        else:
-            host.session.add(stored)
-        self._changed(exchange, stored)
-
-    def _ask_late(self, host: Host, exchange: Exchange, question: Message) -> None:
-        """Most engines store the question only after the model has answered it."""
-        sent, exchange.sent = exchange.sent, None
-        if sent and current_turn().kind != "application" and callers.is_deleted(host, sent):
-            self._binding.pool.last_session = None
-            return  # Its answer then finds no question, and is not stored either.
-        shown = self.last_prompt
-        host.ask(question)
-        if shown:  # The session may only now exist, which is no deletion.
-            self._binding.pool.remember(host.session, shown)
+        storing.put(stored, turn, exchange, self._host(turn.llm), self._binding.pool)
+        self._binding.revision += 1
 
     def set(self, messages: Sequence[GivenMessage]) -> None:
         """Make the log end as this list does. What differs is set aside, not deleted."""
@@ -232,17 +206,11 @@ class CtxModeMemory(BaseMemory):
             return self.reset()
         exchange, logged = self._exchange(current_turn()), self._as_logged(messages)
         self._binding.pool.reconcile(self.session, logged)
-        exchange.asked = None
-        asks = current_turn().kind == "agent"  # An agent may be given its question in the list.
-        return self._changed(exchange, [to_dict(logged[-1])] if logged and asks else [])
-
-    def _changed(self, exchange: Exchange, stored: list[Message]) -> None:
         self._binding.revision += 1
-        for message in stored:
-            if role_of(message) == "user":
-                exchange.asked = message
-            elif role_of(message) == "assistant" and not calls_of(message):
-                exchange.asked = None
+        # An agent may be given its question as the end of the list.
+        last = to_dict(logged[-1]) if logged and current_turn().kind == "agent" else {}
+        exchange.asked = last if last.get("role") == "user" else None
+        return None
 
     def _as_logged(self, messages: Sequence[GivenMessage]) -> list[GivenMessage]:
         view = self._exchange(self._own_turn).view

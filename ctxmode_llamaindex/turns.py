@@ -32,6 +32,7 @@ class Exchange:
     """None unless the policy asks the model for state updates."""
     asked: Message | None = None
     """The question, from when it is stored until it is answered."""
+    answered: bool = False
     view: View | None = None
     """What the memory last handed out."""
     sent: Prompt | None = None

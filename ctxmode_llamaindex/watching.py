@@ -119,18 +119,22 @@ def _call(outer: Call | None, instance: Any, method: str, arguments: dict[str, A
         if outer and (outer.turn.kind == "query engine" or (outer.aside and outer.ctx is None)):
             return None
         return Call(Turn("query engine", instance, turn, str(first)))
+    synthesizes = isinstance(instance, BaseSynthesizer) and "nodes" in arguments
+    if outer is None and synthesizes:  # A hand-built pipeline has no engine around it.
+        outer = Call(Turn("query engine", question=str(first)))
     if outer is None or outer.aside:
         return None
     if isinstance(instance, _HELPERS):
         return Call(outer.turn, aside=True)
-    if isinstance(instance, BaseSynthesizer) and "nodes" in arguments:
+    if synthesizes:
         outer.turn.nodes = arguments["nodes"]
         if isinstance(llm := internals.model_of(instance), Wrapper):
             llm.join(outer.turn)  # A stream calls the model only after the query has returned.
-    elif isinstance(instance, Wrapper) and (filled := arguments.get("prompt_args")):
+        return outer
+    if isinstance(instance, Wrapper) and (filled := arguments.get("prompt_args")):
         documents = filled.get("context_str") or filled.get("context_msg", "")
         return replace(outer, documents=str(documents))
-    elif isinstance(instance, StreamingAgentChatResponse):
+    if isinstance(instance, StreamingAgentChatResponse):
         _hide_in_stream(outer.turn, instance)
     return None
 

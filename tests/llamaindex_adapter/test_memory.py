@@ -155,7 +155,9 @@ def test_the_start_of_the_prompt_stays_put_between_compactions(server, kind):
         compacted.append(memory.last_prompt.report.compacted)
     assert 0 < sum(compacted) < 8
     for (before, after), moved in zip(pairwise(server.requests), compacted[1:], strict=True):
-        assert moved or after.messages[: len(before.messages) - 1] == before.messages[:-1]
+        # Beside the question, a Context engine's prompt ends on a note and the reply to it.
+        kept = before.messages[: -3 if kind == "context" else -1]
+        assert moved or after.messages[: len(kept)] == kept
 
 
 def test_reset_starts_afresh_and_deletes_nothing(server):
@@ -278,3 +280,13 @@ async def test_the_examples_most_like_the_question_are_sent_and_not_stored(serve
         await CALLERS[caller](server, llm, memory)("I want a refund.")
     assert "30 days" in server.requests[0].text and "pier" not in server.requests[0].text
     assert "30 days" not in repr(memory.get_all())
+
+
+def test_a_loop_of_ones_own_gets_its_own_question():
+    store = Store()
+    one, other = memory_of("a", store=store), memory_of("a", store=store)
+    one.put(ChatMessage("Q1"))
+    other.put_messages(turns("Q2", "A2"))
+    assert one.get()[-1].content.endswith("Q1") and one.get(input="Q1") == one.get()
+    one.session.add({"role": "assistant", "content": "A1"})
+    assert texts(one.get()) == texts(one.get(input="Q3")) == ["Q2", "A2", "Q1", "A1"]

@@ -1,17 +1,24 @@
 """Query engines, which have no memory of their own."""
 
 import asyncio
+import json
 
 import pytest
 from llama_index.core.agent.workflow import FunctionAgent
 from llama_index.core.chat_engine import CondenseQuestionChatEngine
 from llama_index.core.indices.query.query_transform import HyDEQueryTransform
-from llama_index.core.query_engine import CustomQueryEngine, TransformQueryEngine
+from llama_index.core.query_engine import (
+    CustomQueryEngine,
+    SubQuestionQueryEngine,
+    TransformQueryEngine,
+)
+from llama_index.core.question_gen import LLMQuestionGenerator
+from llama_index.core.response_synthesizers import get_response_synthesizer
 from llama_index.core.tools import QueryEngineTool
 from openai import InternalServerError
 from pydantic import BaseModel
 
-from ctxmode import Store
+from ctxmode import CtxModeError, Store
 from ctxmode_llamaindex import CtxModeFunctionAgent, CtxModeLLM
 from tests.conformance.seam import MODES
 from tests.conformance.seams_llamaindex import chat_with, index_of, query_chat, rephrases
@@ -106,6 +113,35 @@ def test_an_engine_of_ones_own_gets_the_memory_too(server):
 
     Own().query(QUESTION)
     assert RULE in server.requests[0].text and texts(memory.get_all())[2] == QUESTION
+
+
+@pytest.mark.parametrize("use_async", [True, False])
+def test_sub_questions_are_part_of_one_query(server, use_async):
+    items = [{"sub_question": f"Part {n}?", "tool_name": "leaflets"} for n in (1, 2)]
+    script(server, json.dumps({"items": items}), "One.", "Two.", "Both.")
+    memory, llm = memory_of(chat_history=turns(RULE, "Fine.")), server.openai_like()
+    tool = QueryEngineTool.from_defaults(engine_over(llm, memory, ["Red."]), name="leaflets")
+    wrapped = CtxModeLLM(llm, memory)
+    splitter = LLMQuestionGenerator.from_defaults(wrapped)
+    options = {"use_async": use_async, "verbose": False}
+    SubQuestionQueryEngine.from_defaults([tool], wrapped, splitter, **options).query(QUESTION)
+    assert [RULE in request.text for request in server.requests] == [False, True, True, True]
+    assert texts(memory.get_all())[2:] == [QUESTION, "Both."]
+
+
+def test_a_synthesizer_without_an_engine_is_a_query_too(server):
+    script(server, "Red.")
+    memory = memory_of(chat_history=turns(RULE, "Fine."))
+    nodes = index_of(["The ferry is red."]).as_retriever().retrieve(QUESTION)
+    get_response_synthesizer(CtxModeLLM(server.openai_like(), memory)).synthesize(QUESTION, nodes)
+    assert RULE in server.requests[0].text and texts(memory.get_all())[2:] == [QUESTION, "Red."]
+
+
+def test_another_users_conversation_is_an_error_and_no_empty_answer(server):
+    store = Store()
+    memory_of("a", store=store, user="ana", chat_history=turns(RULE, "Fine."))
+    with pytest.raises(CtxModeError, match="another user"):
+        engine_over(server.openai_like(), memory_of("a", store=store, user="bo")).query(QUESTION)
 
 
 def test_a_structured_answer_is_stored_as_json(server):

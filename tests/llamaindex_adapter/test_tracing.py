@@ -44,7 +44,10 @@ async def test_a_turn_is_a_child_span_with_its_figures_and_no_text(server, trace
     assert line[0] == "ctxmode.turn" and line[-1].endswith(("chat", "query", "run"))
     assert (event.session, event.user) == ("chat", "ana")
     assert sum(event.data["sections"].values()) == memory.last_prompt.tokens
-    assert event.data["dropped"] and 0 in [hit["position"] for hit in event.data["recalled"]]
+    assert (
+        event.data["dropped"]
+        and len(event.data["recalled"]) == len(memory.last_prompt.report.excerpts) > 0
+    )
     assert "night" not in event.model_dump_json() and "harbour" not in str(event.data)
 
 
