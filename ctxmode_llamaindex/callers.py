@@ -14,7 +14,7 @@ from llama_index.core.chat_engine import CondensePlusContextChatEngine, ContextC
 from ctxmode import Prompt
 from ctxmode.bridge import Host
 from ctxmode.bridge.unseen import prefix_room
-from ctxmode.messages import text_of
+from ctxmode.messages import Message, calls_of, role_of, text_of
 from ctxmode_llamaindex.models import spec_of
 from ctxmode_llamaindex.structured import output_reserve
 from ctxmode_llamaindex.turns import Exchange, Turn
@@ -30,9 +30,24 @@ def is_running(turn: Turn, exchange: Exchange, host: Host, question: str | None)
     asked = exchange.asked or host.last_said() or {}
     if question is not None and (asked.get("role") != "user" or text_of(asked) != question):
         return False
-    if exchange.asked:  # It may have been answered through the session, or overtaken by another.
-        host.answer([exchange.asked], [])
-    return host.awaits_reply()
+    if host.awaits_reply():
+        return True
+    # Another request's turn may stand after it, or it was answered through the session.
+    if exchange.asked and not _is_open(exchange.asked, host.session.messages()):
+        exchange.asked = None
+    return exchange.asked is not None
+
+
+def _is_open(question: Message, logged: list[Message]) -> bool:
+    answered = False
+    for message in reversed(logged):
+        if role_of(message) != "user":
+            answered |= role_of(message) == "assistant" and not calls_of(message)
+        elif text_of(message) == text_of(question):
+            return not answered
+        else:
+            answered = False
+    return False
 
 
 def for_running_turn(prefix: int | None, unseen: int) -> dict[str, Any]:

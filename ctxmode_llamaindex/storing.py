@@ -1,8 +1,9 @@
 """Storing what an engine or agent puts, so that each answer stays with its own question."""
 
 from ctxmode import Prompt
+from ctxmode.blocks import is_signed
 from ctxmode.bridge import Host, SessionPool
-from ctxmode.messages import Message, calls_of, role_of
+from ctxmode.messages import Message, blocks_of, calls_of, role_of
 from ctxmode_llamaindex.markers import with_shown
 from ctxmode_llamaindex.messages import GivenMessage
 from ctxmode_llamaindex.models import spec_of
@@ -42,7 +43,7 @@ def _annotated(message: Message, turn: Turn, exchange: Exchange) -> Message:
     """With what the turn knows of it, and LlamaIndex's message does not say."""
     if message.get("tool_call_id") in turn.failed_calls:
         return message | {"status": "error"}
-    if "reasoning_content" in message and (model := spec_of(turn.llm)):
+    if any(map(is_signed, blocks_of(message))) and (model := spec_of(turn.llm)):
         message = message | {"model": model.name}  # Models differ in what thinking they take back.
     return with_shown(message) if exchange.markers else message
 
