@@ -7,12 +7,17 @@ python -m benchmarks.speed CASES [--only peers length ...]
 import argparse
 import tempfile
 import warnings
+from collections import Counter
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from benchmarks.speed import processes, turns
+from sqlalchemy import Engine, event
+
+from benchmarks.speed import processes, ratios, turns
 from benchmarks.speed.turns import POLICY, Script, timed
 from ctxmode import Session, Store
+from tests.support import pgbouncer
 from tests.support.postgres import Postgres
 
 TURNS = 400
@@ -83,10 +88,50 @@ def imports(data, folder):
 
 
 def postgres(data, folder):
-    with Postgres(fsync="on", synchronous_commit="on", full_page_writes="on") as server:
-        for workers in (1, 2, 4):
-            rate = processes.turns_a_second(data, server.url(), workers)
-            print(f"PostgreSQL, {workers} workers: {rate:.0f} turns a second", flush=True)
+    with Postgres(fsync="on", synchronous_commit="on", max_connections=200) as server:
+        print(
+            "PostgreSQL, a turn: {:.1f} statements and {:.1f} commits".format(
+                *traffic(data, server)
+            )
+        )
+        with pgbouncer.in_front_of(server, connections=8) as through:
+            for workers in (1, 4, 16):
+                urls = server.new_database(), through(server.new_database())
+                rates = [processes.turns_a_second(data, url, workers) for url in urls]
+                print(
+                    "{} workers: {:.0f} turns a second, {:.0f} through PgBouncer".format(
+                        workers, *rates
+                    )
+                )
+
+
+def traffic(data, server, turns_taken=100):
+    """What the client sends. A BEGIN is a statement, and a read outside one sends no COMMIT."""
+    script, counts = Script(data), Counter()
+    turn = turns.ctxmode(script.history(1000), server.new_database())
+    turn("Hello.", "Hi.")
+    listeners = {
+        name: partial(_count, counts, name) for name in ("before_cursor_execute", "commit")
+    }
+    for name, listener in listeners.items():
+        event.listen(Engine, name, listener)
+    for question, reply in islice(script.turns(), turns_taken):
+        turn(question, reply)
+    for name, listener in listeners.items():
+        event.remove(Engine, name, listener)
+    return [counts[name] / turns_taken for name in listeners]
+
+
+def _count(counts, name, *arguments):
+    counts[name] += 1
+
+
+def users(data, folder):
+    for cache_mb in (16, 64):
+        peak = processes.apart(processes.serving, data, folder / f"{cache_mb}.db", cache_mb)
+        print(
+            f"10,000 users with cache_mb={cache_mb}: {peak:.0f} MB above the first turn", flush=True
+        )
 
 
 def disk(data, folder, conversations=40, length=50):
@@ -107,7 +152,10 @@ def disk(data, folder, conversations=40, length=50):
 
 
 def main():
-    parts = {part.__name__: part for part in (peers, length, company, imports, postgres, disk)}
+    parts = {
+        part.__name__: part for part in (peers, length, company, imports, postgres, users, disk)
+    }
+    parts |= {part.__name__: part for part in ratios.RATIOS}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", type=Path)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)

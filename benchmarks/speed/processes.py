@@ -10,7 +10,7 @@ from statistics import median
 from time import perf_counter
 
 from benchmarks.speed.turns import POLICY, Script, take_turn
-from ctxmode import Session
+from ctxmode import Session, Store
 
 SPAWN = multiprocessing.get_context("spawn")
 
@@ -48,6 +48,18 @@ def reopening(data, store):
     for turn in rest:
         take_turn(session, *turn)
     return seconds, megabytes("VmHWM") - before
+
+
+def serving(data, path, cache_mb, users=10_000):
+    """Peak MB, beyond what the first turn loads, while each of many users has a turn."""
+    script, store = Script(data), Store(path, cache_mb=cache_mb)
+    before = None
+    for number, turn in enumerate(islice(script.turns(), users)):
+        session = Session(f"chat-{number}", policy=POLICY, store=store, user=f"user-{number}")
+        session.add(script.history(6, 6 * number))
+        take_turn(session, *turn)
+        before = before or megabytes("VmRSS")
+    return megabytes("VmHWM") - before
 
 
 def import_seconds():

@@ -2,7 +2,7 @@
 
 from itertools import count, cycle, islice
 from statistics import median, quantiles
-from time import perf_counter
+from time import process_time
 
 from ctxmode import Policy, Session
 from ctxmode.evaluation import read_cases
@@ -34,13 +34,13 @@ class Script:
 
 
 def timed(contenders, script, turns, every=4):
-    """The median and 99th percentile in ms. Contenders take turns, so that noise falls on all."""
+    """The median and 99th percentile in ms of CPU. Contenders take turns, to share any noise."""
     times = {name: [] for name in contenders}
     for number, (question, reply) in enumerate(islice(script.turns(every), turns + 1)):
         for name, turn in contenders.items():
-            start = perf_counter()
+            start = process_time()
             turn(question, reply)
-            times[name] += [1000 * (perf_counter() - start)] if number else []
+            times[name] += [1000 * (process_time() - start)] if number else []
     return {
         name: (median(some), quantiles(some, n=100, method="inclusive")[98])
         for name, some in times.items()
