@@ -13,7 +13,7 @@ from cachetools import LRUCache
 from ctxmode import folding
 from ctxmode.assembly import replies
 from ctxmode.assembly.report import Note, note_on
-from ctxmode.blocks import Block, call_id, hosted_link, is_text, kind_of
+from ctxmode.blocks import Block, call_id, hosted_link, is_text, kind_of, media_type
 from ctxmode.languages import load
 from ctxmode.messages import (
     REASONING_KEYS,
@@ -110,6 +110,8 @@ class PartBuilder:
         """A reply of a turn that is over, without its reasoning and its hosted calls."""
         if not part.atomic or (message := replies.finished(part.message)) == part.message:
             return part
+        if says_nothing(message) and any(map(media_type, blocks_of(part.message))):
+            message["content"] = self.words("fillers", "attachment")
         reason = "its reasoning and hosted tool calls are old"
         note = note_on(part.entries[0].position, "folded", reason, "tool_turns")
         return self.changed(part, self.speaking(message), note)
