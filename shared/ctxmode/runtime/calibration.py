@@ -24,6 +24,8 @@ _MOST_ALLOWANCE = 0.6
 _MOST_TEMPLATE = 4000
 """What a provider adds to a prompt, with the definitions of its built-in tools."""
 _LEAST_FOR_A_RATIO = 250
+_LEAST_FRAMING = 3
+"""What the thriftiest chat template puts around a message."""
 _TOOLS_READ = 0.6
 """OpenAI prints tool definitions in a shorter form than the JSON that we count."""
 
@@ -97,9 +99,15 @@ def record_usage(context: SessionContext, prompt: Prompt, input_tokens: int) -> 
 def _text_tokens(context: SessionContext, prompt: Prompt) -> int:
     """What every server reads. Media may cost far less than we allow, and reasoning nothing."""
     count = context.counter.text
-    return int(_TOOLS_READ * prompt.report.sections.get("tools", 0)) + sum(
-        count(text_of(message)) + sum(count(c["function"]["arguments"]) for c in calls_of(message))
-        for message in prompt.messages
+    tools = int(_TOOLS_READ * prompt.report.sections.get("tools", 0))
+    return (
+        tools
+        + _LEAST_FRAMING * len(prompt.messages)
+        + sum(
+            count(text_of(message))
+            + sum(count(c["function"]["arguments"]) for c in calls_of(message))
+            for message in prompt.messages
+        )
     )
 
 

@@ -7,6 +7,7 @@ stops growing, and a prompt that fits the window is read whole.
 """
 
 from dataclasses import dataclass, replace
+from math import sqrt
 
 LEAST_TELLING = 400
 """No window is so small that a figure below this would be its edge."""
@@ -14,7 +15,9 @@ _FAR_BELOW = 0.55
 """Vocabularies differ by less than this on most text."""
 _BELOW = 0.85
 _GROWTH = 1.05
+_LEAP = 1.25
 _HALF = 0.45
+"""A window keeps at least about half of what it has read before."""
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,8 @@ def after(known: Reading, sent: int, read: int) -> Reading:
     if known.cut:
         if read > _GROWTH * known.most:
             return Reading(read, max(known.rate, rate))
-        if sent <= known.most and rate < min(_BELOW, known.cut / _BELOW):
-            # This prompt fits the supposed window and came out as low, so the server counts low.
+        if sent <= known.most and rate < sqrt(known.cut * (known.rate or 1.0)):
+            # This prompt fits the supposed window and came out as low: the server counts low.
             return Reading(known.most, rate)
         return known
     if read < max(LEAST_TELLING, _HALF * known.most):
@@ -45,4 +48,8 @@ def after(known: Reading, sent: int, read: int) -> Reading:
     stopped = read <= _GROWTH * known.most
     if expected > known.most and read < expected * (_BELOW if stopped else _FAR_BELOW):
         return replace(known, most=max(known.most, read), cut=rate)
-    return known if stopped else Reading(read, max(known.rate, rate))
+    if stopped:
+        return known
+    # After a leap the prompt may have been cut a little, so its rate must not become the usual one.
+    leapt = expected > _LEAP * known.most
+    return Reading(read, max(known.rate, rate) if leapt else rate)

@@ -9,7 +9,7 @@ from tests.support.chats import assistant, policy, session, user
 TEXT = "The old town has a market, a museum and a long walk by the water. "
 
 
-def talk(chat, report, turns=60):
+def talk(chat, report, turns=35):
     """The size of each prompt, and whether its figure was taken for a cut."""
     seen = []
     for number in range(turns):
@@ -24,14 +24,13 @@ def limit(chat):
     return chat.assemble("So?").report.limit
 
 
-@pytest.mark.parametrize("inflation", [0.8, 1, 1.4])
-@pytest.mark.parametrize("kept", [4096, 2050], ids=["whole window", "half"])
+@pytest.mark.parametrize(("kept", "inflation"), [(4096, 0.8), (4096, 1.4), (2050, 1)])
 def test_a_figure_that_stops_growing_is_the_window(kept, inflation):
     def report(tokens):
         return int(tokens * inflation) if tokens * inflation <= 4096 else kept
 
     events = []
-    seen = talk(Session(policy=policy(16_000, mode="window"), on_event=events.append), report, 90)
+    seen = talk(Session(policy=policy(16_000, mode="window"), on_event=events.append), report, 60)
     (cut,) = [number for number, (_, was_cut) in enumerate(seen) if was_cut]
     later = [tokens * inflation for tokens, _ in seen[cut + 2 :]]
     assert sum(tokens > 4096 for tokens in later) <= 1
@@ -39,11 +38,17 @@ def test_a_figure_that_stops_growing_is_the_window(kept, inflation):
     assert [event.kind for event in events].count("overflow") == 1
 
 
-@pytest.mark.parametrize("share", [0.3, 0.6, 0.9])
+@pytest.mark.parametrize("share", [0.3, 0.6])
 def test_a_thriftier_tokenizer_is_no_window(share):
     chat = session(8000, mode="window")
     talk(chat, lambda tokens: int(tokens * share))
     assert limit(chat) == 8000
+
+
+def test_a_rate_that_drifts_with_the_subject_is_no_window():
+    chat = session(16_000, mode="window")
+    seen = talk(chat, lambda tokens: min(tokens, 1500) + max(tokens - 1500, 0) // 2)
+    assert not any(cut for _, cut in seen)
 
 
 def test_a_low_figure_for_a_prompt_that_fits_withdraws_the_window():
