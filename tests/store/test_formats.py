@@ -7,13 +7,16 @@ from pathlib import Path
 
 import pytest
 
-from ctxmode import Session, Store
+from ctxmode import Fact, Session, Store, Summary
 from ctxmode.history import snapshot_format
 from ctxmode.records import Frame
-from ctxmode.store import schema, session_rows
+from ctxmode.store import schema
+from ctxmode.store.facts import FACT
+from ctxmode.store.session_rows import FRAME, STATE, State
+from ctxmode.store.summaries import SUMMARY
 from tests.store.formats.write import SAMPLE_POLICY, contents
 from tests.store.tables import assert_whole, rows_of
-from tests.store.talk import QUESTION, chat, embedder, session_in, summariser, text_of, turns
+from tests.store.talk import QUESTION, chat, embedder, summariser, text_of, turns
 from tests.support.prompts import assert_valid
 
 FORMATS = Path(__file__).with_name("formats")
@@ -29,23 +32,43 @@ def opened(folder, tmp_path):
     return Store(shutil.copyfile(folder / "store.sqlite", tmp_path / "sample.db"))
 
 
+def lasting(summaries, all_of_them=False):
+    """Code may word its own summaries afresh. What a model wrote has to stay."""
+    return [
+        [one[key] for key in ("task", "level", "start", "end")]
+        + [one["fields"]] * (all_of_them or one["origin"] in ("model", "repaired"))
+        for one in summaries
+    ]
+
+
+def assert_has_contents(session, expected):
+    found = contents(session)
+    assert lasting(found.pop("summaries")) == lasting(expected["summaries"])
+    assert found == {key: value for key, value in expected.items() if key != "summaries"}
+
+
 def assert_holds(session, saved):
-    """A snapshot taken now has all that the old one has. It may have more fields."""
-    taken = session.snapshot()
-    for part in ("messages", "facts", "summaries"):
-        for old, new in zip(saved[part], taken[part], strict=True):
-            assert {key: new.get(key, "") for key in old} == old
-    for key in ("user", "task", "length", "base", "extracted", "frames", "sent"):
+    """A snapshot taken now has all that the old one has and that cannot be derived again."""
+    taken, compact = session.snapshot(), saved["compact"]
+    for old, new in zip(saved["messages"], taken["messages"], strict=True):
+        assert {key: new.get(key, "") for key in old} == old
+    assert lasting(taken["summaries"], compact) == lasting(saved["summaries"], compact)
+    in_log = {message["position"] for message in saved["messages"]}
+    held = [*taken["facts"], *(one["fact"] for one in taken["decisions"] if one["fact"])]
+    underived = [f for f in saved["facts"] if f["position"] not in in_log or f["source"] == "state"]
+    assert underived
+    assert {(f["key"], f["value"]) for f in underived} <= {(f["key"], f["value"]) for f in held}
+    for key in ("user", "task", "length", "base", "extracted", "sent"):
         assert taken[key] == saved[key]
 
 
 def assert_goes_on(store):
-    session = session_in(store, policy=SAMPLE_POLICY, llm=summariser, embedder=embedder)
+    session = store.session("chat", policy=SAMPLE_POLICY, llm=summariser, embedder=embedder)
     before = session.messages()
     chat(session, 60, 70).flush()
     prompt = session.assemble(QUESTION)
     assert_valid(prompt.messages)
-    assert "Valkey" in text_of(prompt)
+    assert "Valkey" in text_of(prompt) and "Never text me" in text_of(prompt)
     assert session.messages() == before + turns(60, 70)
 
 
@@ -53,12 +76,14 @@ def assert_goes_on(store):
 def test_a_database_opens_whole(folder, tmp_path):
     store, expected = opened(folder, tmp_path), loaded(folder, "expected")
     assert [asdict(info) for info in store.sessions()] == expected["sessions"]
+    session = store.session("chat", policy=SAMPLE_POLICY)
+    last = session.past_prompt()
+    assert last.messages[-1]["content"].endswith(QUESTION["content"])
+    assert session.why("What did I say earlier").verdict == "sent"
     for name, held in expected["contents"].items():
-        assert contents(session_in(store, name)) == held
-    session = session_in(store, policy=SAMPLE_POLICY)
+        assert_has_contents(store.session(name), held)
     assert [asdict(info) for info in session.snapshots()] == expected["snapshots"]
     assert_holds(session, loaded(folder, "full"))
-    assert str(session.why("violin"))
     session.rollback(expected["snapshots"][-1]["number"])
     assert_goes_on(store)
     assert_whole(store)
@@ -68,7 +93,7 @@ def test_a_database_opens_whole(folder, tmp_path):
 def test_a_database_moves_to_postgresql(folder, tmp_path, postgres_url):
     with Store(postgres_url) as store:
         opened(folder, tmp_path).copy_to(store)
-        assert contents(session_in(store)) == loaded(folder, "expected")["contents"]["chat"]
+        assert_has_contents(store.session("chat"), loaded(folder, "expected")["contents"]["chat"])
         assert_goes_on(store)
 
 
@@ -78,7 +103,7 @@ def test_a_snapshot_opens_whole(folder, kind, store):
     session = Session.restore(folder / f"{kind}.json", store=store)
     assert_holds(session, loaded(folder, kind))
     if kind == "full":
-        assert contents(session) == loaded(folder, "expected")["contents"]["chat"]
+        assert_has_contents(session, loaded(folder, "expected")["contents"]["chat"])
     assert_goes_on(store)
 
 
@@ -88,25 +113,29 @@ def test_the_format_has_not_changed_without_a_new_sample(tmp_path):
     def layout(store):
         return [(name, "".join((sql or "").split())) for name, sql in store._database._run(listing)]
 
-    assert layout(opened(CURRENT, tmp_path)) == layout(Store())
-    saved = loaded(CURRENT, "full")
+    store, saved = opened(CURRENT, tmp_path), loaded(CURRENT, "full")
+    assert layout(store) == layout(Store())
     assert saved.keys() == Session().snapshot().keys()
     assert saved["version"] == snapshot_format.VERSION
+    tables = rows_of(store)
+    assert all(tables.values())
+    assert tables["sessions"][0]["state"].keys() == set(STATE.keys)
+    assert tables["facts"][0]["body"].keys() == set(FACT.keys)
+    assert saved["summaries"][0].keys() == set(SUMMARY.keys)
+    assert next(iter(saved["frames"].values())).keys() == set(FRAME.keys)
 
 
-def test_the_current_samples_use_every_table_and_field(tmp_path):
-    def used(records):
-        return {key for record in records for key, value in record.items() if value}
+def test_a_migrated_database_has_the_columns_of_a_new_one(tmp_path):
+    listing = (
+        "SELECT m.name, p.name FROM sqlite_master m, pragma_table_info(m.name) p ORDER BY 1, 2"
+    )
+    assert opened(FORMATS / "v1", tmp_path)._database._run(listing) == Store()._database._run(
+        listing
+    )
 
-    tables = rows_of(opened(CURRENT, tmp_path))
-    for name, rows in tables.items():
-        assert used(rows) == set(schema.metadata.tables[f"ctxmode_{name}"].c.keys())
-    states = [row["state"] for row in tables["sessions"]]
-    frames = [frame for state in states for frame in state["frames"].values()]
-    assert used(states) | {"system"} == {field.name for field in fields(session_rows.State)}
-    assert any(state["system"] == 0 for state in states)
-    assert used(frames) == {field.name for field in fields(Frame)}
-    saved = loaded(CURRENT, "full")
-    assert used(saved["messages"]) == snapshot_format.SavedMessage.model_fields.keys()
-    assert used(saved["facts"]) == snapshot_format.SavedFact.model_fields.keys()
-    assert used(saved["summaries"]) == snapshot_format.SavedSummary.model_fields.keys()
+
+@pytest.mark.parametrize(
+    ("shape", "record"), [(FACT, Fact), (SUMMARY, Summary), (STATE, State), (FRAME, Frame)]
+)
+def test_every_field_of_a_stored_record_is_declared(shape, record):
+    assert set(shape.keys) == {field.name for field in fields(record)} - {"superseded_by"}

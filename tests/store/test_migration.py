@@ -5,17 +5,15 @@ import shutil
 import signal
 from pathlib import Path
 
-import pytest
 from sqlalchemy import BigInteger, Double, Float, LargeBinary, MetaData, create_engine, select
 
 from ctxmode import Store
 from ctxmode.runtime import rederiving
 from ctxmode.store import migration
 from ctxmode.store.database import url_of
-from tests.store.formats.write import contents
 from tests.store.tables import assert_whole, rows_of
 from tests.store.talk import session_in, shown
-from tests.store.test_formats import assert_goes_on, loaded
+from tests.store.test_formats import assert_goes_on, assert_has_contents, loaded
 from tests.store.workers import fork
 
 V1 = Path(__file__).with_name("formats") / "v1"
@@ -48,9 +46,7 @@ def laid_out(sample, location, tmp_path):
 def test_a_database_migrates_whole(location, tmp_path):
     with Store(laid_out("store.sqlite", location, tmp_path)) as store:
         for name, held in loaded(V1, "expected")["contents"].items():
-            assert contents(store.session(name), derived=False) == {
-                key: value for key, value in held.items() if key != "summaries"
-            }
+            assert_has_contents(store.session(name), held)
         assert_goes_on(store)
         assert_whole(store)
 
@@ -87,12 +83,9 @@ def test_pins_and_retirements_stay_and_the_rest_is_judged_again(location, tmp_pa
         assert "table: 7" in shown(session_in(store, "guest"))
 
 
-@pytest.mark.parametrize("sample", ["decisions.sqlite"])
-def test_old_sessions_are_judged_again_a_bounded_step_at_a_time(
-    path, tmp_path, monkeypatch, sample
-):
+def test_old_sessions_are_judged_again_a_bounded_step_at_a_time(path, tmp_path, monkeypatch):
     monkeypatch.setattr(rederiving, "MESSAGES_A_CALL", 1)
-    store = Store(laid_out(sample, path, tmp_path))
+    store = Store(laid_out("decisions.sqlite", path, tmp_path))
     waiting = []
     for _ in range(4):
         assert "British English" in shown(session_in(store, "new", user="ana"))

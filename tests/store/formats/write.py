@@ -64,27 +64,23 @@ def fill(store):
         summaries.claim_next(db, session_rows.read(db, "chat"), 1)
     session("sibling").add(turn(1))
     session_in(store, "nobody's").add(turn(2))
+    store.shared("acme").add("Always quote prices in euros.")
+    memory = store.user("ana")
+    memory.edit(memory.add("Prefers the coast path.", agent="guide").id, "Prefers the hill path.")
     return main
 
 
-def contents(session, derived=True):
+def contents(session):
     """What a later version must read the same, whatever it then ranks or anchors."""
-    held = {"task": session.task, "messages": session.messages(), "branches": session.branches()}
-    if derived:
-        keys = (
-            "level",
-            "start",
-            "end",
-            "fields",
-            "task",
-            "first_time",
-            "last_time",
-            "origin",
-            "note",
-        )
-        held["summaries"] = [{k: getattr(s, k) for k in keys} for s in session.summaries(all=True)]
+    keys = ("level", "start", "end", "fields", "task", "origin")
     pins = (fact for fact in session.facts(history=True) if fact.kind == "pin")
-    return held | {"pins": [[fact.key, fact.value, fact.expires] for fact in pins]}
+    return {
+        "task": session.task,
+        "messages": session.messages(),
+        "branches": session.branches(),
+        "summaries": [{k: getattr(s, k) for k in keys} for s in session.summaries(all=True)],
+        "pins": [[fact.key, fact.value, fact.expires] for fact in pins],
+    }
 
 
 def write(folder):
@@ -98,7 +94,7 @@ def write(folder):
         expected = {
             "sessions": [asdict(info) for info in store.sessions()],
             "snapshots": [asdict(info) for info in main.snapshots()],
-            "contents": {i.id: contents(session_in(store, i.id)) for i in store.sessions()},
+            "contents": {i.id: contents(store.session(i.id)) for i in store.sessions()},
         }
         store._database.purge()
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")
