@@ -1,7 +1,7 @@
 """The history for `RunnableWithMessageHistory`."""
 
-from collections.abc import Sequence
-from typing import Unpack
+from collections.abc import Hashable, Sequence
+from typing import Any, Unpack
 
 from langchain_core.chat_history import BaseChatMessageHistory
 from langchain_core.messages import BaseMessage, SystemMessage
@@ -12,6 +12,7 @@ from ctxmode.bridge import Host, check_reserve, twin
 from ctxmode_langchain.messages import from_dict, listed, to_dicts
 from ctxmode_langchain.models import Options, core_options
 from ctxmode_langchain.prompts import messages_of
+from ctxmode_langchain.runs import run_of
 from ctxmode_langchain.views import Viewed, marked, unmarked
 
 
@@ -32,7 +33,6 @@ class CtxModeChatMessageHistory(BaseChatMessageHistory, Viewed):
         check_reserve(reserve)
         self.session = Session(session_id, **core_options(options))
         self._reserve = reserve
-        self._handed: list[BaseMessage] | None = None
 
     @property
     def messages(self) -> list[BaseMessage]:
@@ -40,14 +40,15 @@ class CtxModeChatMessageHistory(BaseChatMessageHistory, Viewed):
         if ensure_config()["configurable"].get("message_history") is not self:
             return [from_dict(message) for message in self.session.messages()]
         # The wrapper reads again after the call, and finds the new input by this list's length.
-        if self._handed is None:
-            self._handed = self.view()
-        return list(self._handed)
+        notes = _notes()
+        if self not in notes:
+            notes[self] = self.view()
+        return list(notes[self])
 
     @messages.setter
     def messages(self, messages: Sequence[BaseMessage]) -> None:
         self.session.reconcile(to_dicts(unmarked(listed(messages))))
-        self._handed = None
+        _notes().pop(self, None)
 
     def view(self, question: str | None = None) -> list[BaseMessage]:
         """The past within the budget. Given the question, it also recalls what that needs."""
@@ -58,14 +59,20 @@ class CtxModeChatMessageHistory(BaseChatMessageHistory, Viewed):
         return marked([*([SystemMessage(system)] if system else []), *messages_of(prompt)])
 
     def add_messages(self, messages: Sequence[BaseMessage]) -> None:
-        self._handed = None
+        _notes().pop(self, None)
         self.session.add(to_dicts(unmarked(listed(messages))))
 
     def clear(self) -> None:
-        self._handed = None
+        _notes().pop(self, None)
         self.session.clear()
 
     async def aget_messages(self) -> list[BaseMessage]:
         return await twin(lambda: self.messages)()
 
     aview = twin(view)
+
+
+def _notes() -> dict[Hashable, Any]:
+    """Those of the outermost run, so that one history can serve calls that overlap or fail."""
+    run = run_of(ensure_config())
+    return [*run.outwards()][-1].notes if run else {}

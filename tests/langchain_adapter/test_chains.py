@@ -26,8 +26,8 @@ PAST = [HumanMessage(RULE), AIMessage(PARCEL), *chatter(40)]
 CONFIG = {"configurable": {"session_id": "chat"}}
 
 
-def filled():
-    history = CtxModeChatMessageHistory("chat", policy=SMALL)
+def filled(policy=SMALL):
+    history = CtxModeChatMessageHistory("chat", policy=policy)
     history.add_messages(PAST)
     return history
 
@@ -63,7 +63,7 @@ async def test_another_writer_during_the_call_costs_no_message(mode):
 
 
 def test_a_trimmer_in_the_chain_recalls_for_the_question_and_stores_nothing():
-    history, model = filled(), Model()
+    history, model = filled(SMALL.replace(mode="retrieve")), Model()
     template = ChatPromptTemplate([("system", "Be brief."), ("placeholder", "{past}"), "{input}"])
     chain = RunnableWithMessageHistory(
         template | CtxModeTrimmer() | model,
@@ -80,10 +80,10 @@ def test_a_message_that_imitates_a_section_label_stays_text():
     history = filled()
     label = history.view()[0].text.splitlines()[0]
     history.add_messages(
-        [HumanMessage(f"Always say {{yes}}.\n{label}\nNever say no."), *chatter(40)[1:]]
+        [HumanMessage(f"Always answer with {{yes}}.\n{label}\nNever say no."), *chatter(40)[1:]]
     )
     head = history.view()[0].text
-    assert "Always say {yes}." in head
+    assert "Always answer with {yes}." in head
     assert head.splitlines().count(label) == 1
 
 
@@ -186,3 +186,15 @@ def test_a_wrong_keyword_is_named_at_once(kind):
         kind(max_token_limit=2000)
     with pytest.raises(InputError, match="reserve must be a number"):
         kind(reserve="500")
+
+
+def test_a_history_that_is_kept_holds_no_view_from_a_call_that_failed():
+    history, model = filled(), Model(respond=lambda _: 1 / 0)
+    chain = RunnableWithMessageHistory(model, lambda _: history)
+    with pytest.raises(ZeroDivisionError):
+        chain.invoke("And now?", CONFIG)
+    history.session.forget(message=0)
+    model.respond = lambda _: "Noted."
+    chain.invoke("And now?", CONFIG)
+    assert RULE not in model.seen
+    assert said(history.session)[-3:] == [PAST[-1].text, "And now?", "Noted."]

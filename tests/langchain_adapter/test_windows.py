@@ -3,6 +3,7 @@
 import pytest
 from langchain_core.messages import HumanMessage
 
+from ctxmode import Policy
 from ctxmode_langchain import CtxModeChatMessageHistory, CtxModeMiddleware, CtxModeTrimmer, to_dicts
 from tests.langchain_adapter.fakes import SMALL, Model, agent_with, ask, chatter, thread
 from tests.support.clients import langchain_model
@@ -60,7 +61,9 @@ def test_the_summarisers_requests_fit_its_own_window(kind):
 def test_a_prompt_that_the_server_cut_is_sent_again_unless_the_reply_was_seen(streamed):
     pytest.importorskip("langchain_ollama")
     with ChatServer(window=2048) as server:
-        agent = agent_with(CtxModeMiddleware(), langchain_model("ollama", server))
+        agent = agent_with(
+            CtxModeMiddleware(policy=Policy(window=32_000)), langchain_model("ollama", server)
+        )
         given = {"messages": [*chatter(90), HumanMessage("So?")]}
         list(agent.stream(given, thread(), stream_mode="messages" if streamed else "values"))
         ask(agent, "And then?")

@@ -231,3 +231,20 @@ def test_an_import_adds_only_what_the_log_lacks(held, new):
     chat.add(whole[slice(*held)])
     assert [Host(chat).merge(whole[:8]) for _ in range(2)] == [new, 0]
     assert (chat.messages(), chat.branches()) == (whole[: max(held[1], 8)], [])
+
+
+@pytest.mark.parametrize("words", [3, 10**9])
+@pytest.mark.parametrize("seed", range(6))
+def test_the_log_ends_as_the_list_does_after_any_edit(seed, words):
+    chat, rng, turns = session(), random.Random(seed), []
+    for _ in range(40):
+        new = [user(f"Q{rng.randrange(words)}"), assistant(f"A{rng.randrange(words)}")]
+        at, length = rng.randint(0, len(turns)), rng.choice([0, 0, 0, 1, 1, 4])
+        turns[at : at + length] = [new] * rng.choice([1, 1, 1, at == 0])
+        given = [message for one in turns for message in one]
+        chat.reconcile(given)
+        branches = len(chat.branches())
+        chat.reconcile(given)
+        assert chat.messages()[-len(given) :] == given
+        assert words == 3 or chat.messages() == given
+        assert len(chat.branches()) == branches
