@@ -19,7 +19,7 @@ from ctxmode.records import Frame
 _LEAST_STEP = 0.23
 _WORKING_SET = 4000
 _ROUNDS_A_STEP = 3
-_FOR_TALK = 0.4
+_FOR_TALK = 0.3
 _SHORTEST_TALK = 60
 _WORK = 1 / 3
 

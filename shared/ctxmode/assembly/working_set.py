@@ -20,7 +20,7 @@ _VIEWS = 0.7
 _BORROWED = 0.5
 _REPEATED = 0.8
 
-_FULLEST = 0.95
+_NEXT_ROUND = 400
 _KEPT = 0.4
 _LARGE = 0.25
 _MOST_WEIGHED = 2000
@@ -58,7 +58,8 @@ class WorkingSet:
             return
         self._take_latest(room)
         self._take_kept(min(self._used + int(_KEPT * room), room))
-        self._take_newest(target, room)
+        # Without room for one more round, the next call would need another step.
+        self._take_newest(target, max(room - _NEXT_ROUND, target))
         self._take_views(target, room, changed)
         self._take_rest(target)
 
@@ -107,10 +108,10 @@ class WorkingSet:
                     seen.add(action.call)
                     self._take_only(candidate, [part], within)
 
-    def _take_newest(self, target: int, room: int) -> None:
+    def _take_newest(self, target: int, within: int) -> None:
         for candidate in self._newest:
             small = [part for part in candidate.round.parts[1:] if part.tokens <= _LARGE * target]
-            self._take_only(candidate, small, _FULLEST * room)
+            self._take_only(candidate, small, within)
 
     def _take_replies(self, target: int) -> None:
         for candidate in self._newest:
