@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from ctxmode.assembly.anchors import FactSelector
 from ctxmode.assembly.context import Context, Planner, summaries_for
-from ctxmode.assembly.ledger import ledger_section
+from ctxmode.assembly.ledger import ledger_section, standing
 from ctxmode.assembly.material import Conversation, Request
 from ctxmode.assembly.parts import Part, PartBuilder
 from ctxmode.assembly.rounds import fitted, shrunk_round
@@ -15,7 +15,6 @@ from ctxmode.tokens import MESSAGE_OVERHEAD, PROMPT_OVERHEAD
 
 _SHORTEST_QUESTION = 48
 _STRETCH_MARGIN = 200
-_TAIL_OF_A_RUN = 0.1
 _SMALL_TAIL = 40
 _LARGEST_LEDGER = 6000
 _REMEDY = "Use a larger window or a smaller output_reserve"
@@ -75,12 +74,6 @@ def stretched(fixed: Fixed, current: Turn, selector: FactSelector, most: int | N
     return replace(fixed, limit=fixed.limit + stretch, stretch=stretch)
 
 
-def _room_for_question(current: Turn, selector: FactSelector, room: int) -> int:
-    for_round = min(current.rounds[-1].tokens, room // 3) if current.rounds else 0
-    rules = selector.head(room).section.tokens
-    return max(room - for_round - min(rules + 30, room // 2), _SHORTEST_QUESTION)
-
-
 @dataclass(frozen=True)
 class Draft:
     context: Context
@@ -104,17 +97,17 @@ def ledger_of(conversation: Conversation, selector: FactSelector, most: int = 2*
             if not any(note.setting in ("window", "tool_turns") for note in part.notes)
             for entry in part.entries
         }
-        return ledger_section(conversation.ledger, sent, builder, tokens, conversation.expander)
+        ledger = standing(conversation.ledger, selector.book, selector.occasion.session)
+        return ledger_section(ledger, sent, builder, tokens, conversation.expander)
 
     if not conversation.ledger.items:
         return Section("ledger")
-    return builder.remember(("ledger", tokens, conversation.expander), make)
+    return builder.remember(("ledger", tokens, conversation.expander, selector.book.version), make)
 
 
 def beside_a_run(conversation: Conversation, selector: FactSelector) -> int:
     """The room that a run's rounds leave for what the last turn brings to the question."""
-    tail = int(_TAIL_OF_A_RUN * selector.room) if conversation.has_memory else 0
-    return tail + _glue(selector.builder) + _SMALL_TAIL
+    return int(conversation.tail_share * selector.room) + _glue(selector.builder) + _SMALL_TAIL
 
 
 def _glue(builder: PartBuilder) -> int:
@@ -163,17 +156,17 @@ def _has_stepped(conversation: Conversation) -> bool:
 def _question(
     request: Request, conversation: Conversation, selector: FactSelector, fixed: Fixed, room: int
 ) -> Part:
-    builder, question, rounds = (
-        selector.builder,
-        conversation.current.opening,
-        conversation.current.rounds,
-    )
-    least_round = (
-        shrunk_round(rounds[-1], builder, 0).tokens if _is_tight(conversation, room) else 0
-    )
+    builder, current = selector.builder, conversation.current
+    question, rounds = current.opening, current.rounds
+    tight = rounds and question.tokens + rounds[-1].tokens > room
+    least_round = shrunk_round(rounds[-1], builder, 0).tokens if tight else 0
     most = room - least_round
-    if request.layout != "history" and not (fixed.stretch and fixed.stretch == question.tokens):
-        most = min(most, _room_for_question(conversation.current, selector, room))
+    if request.layout != "history" and fixed.stretch != question.tokens:
+        free = room - min(selector.head(room).section.tokens + 30, room // 2)
+        # A fixed share for the loop, so that the question is not cut afresh on every round.
+        if rounds and (current.tokens > free or _has_stepped(conversation)):
+            free -= room // 3
+        most = min(most, max(free, _SHORTEST_QUESTION))
         if question.tokens > most >= _SHORTEST_QUESTION:
             # Short of the most, so that the turn before it keeps some room too.
             target = max(most * 4 // 5, _SHORTEST_QUESTION)
@@ -183,13 +176,8 @@ def _question(
         if request.layout != "history":
             needed = least_round + min(question.tokens, _SHORTEST_QUESTION)
         part = "the question and the latest tool round" if rounds else "the question"
-        raise fixed.too_small_for(part, needed)
+        raise fixed.too_small_for(part, needed + fixed.room - room)
     return question
-
-
-def _is_tight(conversation: Conversation, room: int) -> bool:
-    current = conversation.current
-    return bool(current.rounds) and current.opening.tokens + current.rounds[-1].tokens > room
 
 
 def _beside_loop(conversation: Conversation, selector: FactSelector, room: int) -> int:

@@ -1,6 +1,7 @@
 """The ledger of an agent's run: carried on over turns, and written for the model to read."""
 
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from typing import get_args
 
 from ctxmode import folding
@@ -8,11 +9,13 @@ from ctxmode.assembly.parts import PartBuilder
 from ctxmode.assembly.rounds import actions_of
 from ctxmode.assembly.sections import Section, label_cost, line_cost, quoted, section
 from ctxmode.assembly.turns import Turn
+from ctxmode.facts import FactBook
 from ctxmode.ledger import Kind, Ledger, LedgerItem
 from ctxmode.messages import is_own_words, text_of
 
 _ROUNDS_OF_A_TASK = 3
 _KEPT_SHARE = 1.5
+_MISSES = 3
 _HEADING = 10
 _SHORT_LINE = 50
 _SAID: tuple[Kind, ...] = ("task", "kept", "plan", "finding")
@@ -55,6 +58,24 @@ def carried(ledger: Ledger, turns: Iterable[Turn], end: int, builder: PartBuilde
     return keeper.ledger(end)
 
 
+def standing(ledger: Ledger, book: FactBook, session: str) -> Ledger:
+    """Without what the user has since taken back, or has asked to have forgotten."""
+
+    def told(item: LedgerItem) -> LedgerItem:
+        text, detail = item.text, item.detail
+        for fact in book.outdated(session, item.position) if item.kind == "task" else ():
+            text = text.replace(fact.quote, "…") if fact.quote else text
+        if book.veils:
+            text, detail = (book.veil(one, session, item.position) for one in (text, detail))
+        return (
+            item
+            if (text, detail) == (item.text, item.detail)
+            else replace(item, text=text, detail=detail)
+        )
+
+    return replace(ledger, items=tuple(map(told, ledger.items)))
+
+
 def ledger_section(
     ledger: Ledger, sent: Collection[int | None], builder: PartBuilder, tokens: int, expander: str
 ) -> Section:
@@ -80,10 +101,13 @@ def _lines(
 
     def serve(items: Sequence[LedgerItem], room: int) -> int:
         left = room
-        for item in items:
-            if item not in chosen and (line := _line(item, builder, left, room // len(items))):
+        misses = 0
+        for item in (item for item in items if item not in chosen):
+            if line := _line(item, builder, left, room // len(items)):
                 chosen[item] = line
                 left -= line_cost(line, builder)
+            elif (misses := misses + 1) > _MISSES:
+                break
         return room - left
 
     serve(waiting["kept"], spare)

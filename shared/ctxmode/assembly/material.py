@@ -49,5 +49,5 @@ class Conversation:
     ledger: Ledger = field(default_factory=Ledger)
     expander: str = ""
     """The name of the agent's tool that reads a message in full, if it has one."""
-    has_memory: bool = False
-    """Earlier turns, other conversations or references may have something for the last turn."""
+    tail_share: float = 0
+    """What a run's rounds leave free for excerpts, facts and references."""

@@ -38,14 +38,17 @@ def stepped(
     builder: PartBuilder,
     *,
     room: int,
+    most: int,
     changed: Collection[str],
     expander: str,
 ) -> Frame:
-    """The frame after a step. `room` is for the past turns and the current turn's rounds."""
+    """The frame after a step. `room` is for the past turns and the current turn's rounds.
+
+    The latest round alone may have up to `most`, at the cost of summaries and excerpts.
+    """
     target = room - _step(room, [r.tokens for turn in (*history, current) for r in turn.rounds])
     latest = current.rounds[-1].tokens if current.rounds else 0
-    # The question may follow on from the last turn, so that stays even beside a large result.
-    for_talk = min(int(_FOR_TALK * target), max(room - latest, room // 8))
+    for_talk = min(int(_FOR_TALK * target), most - latest if latest <= most else room // 8)
     turns, limits, talk = _talk(history, for_talk)
     candidates = [
         Candidate(round_, turn is current, len(turns) - index > builder.policy.tool_turns)
@@ -53,7 +56,7 @@ def stepped(
         for round_ in (turn.rounds[:-1] if turn.answered and turn is not current else turn.rounds)
     ]
     chosen = WorkingSet(candidates, builder, expander)
-    chosen.fill(target - talk, room - talk, changed)
+    chosen.fill(target - talk, room - talk, most, changed)
 
     parts = [part for turn in turns for part in _said_in(turn)] + [current.opening]
     for candidate in candidates:

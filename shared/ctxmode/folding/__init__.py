@@ -1,6 +1,6 @@
 """Making text and tool output smaller for one prompt, and keeping the ledger of an agent's run."""
 
-from ctxmode.folding.actions import Action, action_of, same_file
+from ctxmode.folding.actions import Action, action_of
 from ctxmode.folding.bookkeeping import Bookkeeper, ranked
 from ctxmode.folding.clipping import clip, opening
 from ctxmode.folding.findings import STATED
@@ -18,6 +18,5 @@ __all__ = [
     "present",
     "ranked",
     "reduce",
-    "same_file",
     "stub",
 ]

@@ -74,11 +74,6 @@ def action_of(tool: str, given: str, result: str, marked_failed: bool, policy: P
     return replace(action, failure=failure, kept=kept)
 
 
-def same_file(one: str, other: str) -> bool:
-    """One path may be given from the project's root, and the other in full."""
-    return one == other or one.endswith(f"/{other}") or other.endswith(f"/{one}")
-
-
 def _parsed(given: str) -> dict[str, Any]:
     try:
         arguments = json.loads(given)
@@ -125,6 +120,9 @@ def _in_a_shell(action: Action, command: str) -> Action:
     changed = effects.changed
     if effects.programs[:1] in (["edit"], ["insert"], ["create"]):
         kind, changed = "change", _OPEN_FILE.findall(action.result)[:1]
+    elif len(effects.programs) > 2 and "editor" in words_of(effects.programs[0]):
+        use, path = verbs_in(effects.programs[1])[:1], effects.programs[2:3]
+        kind, effects.read, changed = ("read", path, []) if "read" in use else ("change", [], path)
     elif effects.programs[:1] in (["open"], ["goto"], ["scroll_down"], ["scroll_up"]):
         kind, effects.read = "read", _OPEN_FILE.findall(action.result)[:1]
     elif _GIT_REPORT.search(words := " ".join(effects.programs)) and not _REVISION.search(words):

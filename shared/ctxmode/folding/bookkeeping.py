@@ -3,9 +3,10 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from posixpath import basename
 
 from ctxmode.folding import plans
-from ctxmode.folding.actions import Action, same_file
+from ctxmode.folding.actions import Action
 from ctxmode.folding.findings import STATED, findings_in
 from ctxmode.folding.outcomes import identifiers_of, outcome_of
 from ctxmode.folding.shell import written_by
@@ -98,7 +99,7 @@ class Bookkeeper:
         by_scripts = [
             path
             for script in (self._items["changed"].values() if action.programs else ())
-            if script.writes and any(same_file(script.text, word) for word in action.programs)
+            if script.writes and basename(script.text) in map(basename, action.programs)
             for path in script.writes
         ]
         writes = tuple(written_by(action.written)) if action.changed else ()

@@ -18,11 +18,12 @@ _LONGEST = 20_000
 def has_steps(arguments: dict[str, Any]) -> bool:
     """Whether the arguments hold a list of things to do, each with its state."""
     return any(
-        isinstance(value, list)
+        pattern("steps_name").search(key)
+        and isinstance(value, list)
         and value
         and all(isinstance(step, dict) and _first(step, _WORDING) for step in value)
         and all(pattern("step_state").fullmatch(_first(step, _STATE[:2])) for step in value)
-        for value in arguments.values()
+        for key, value in arguments.items()
     )
 
 

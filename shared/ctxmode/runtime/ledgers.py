@@ -5,7 +5,7 @@ from itertools import islice
 
 from sqlalchemy import Connection
 
-from ctxmode.assembly.ledger import carried
+from ctxmode.assembly.ledger import carried, standing
 from ctxmode.assembly.parts import PartBuilder
 from ctxmode.assembly.turns import Turn, turns_of
 from ctxmode.ledger import Ledger
@@ -19,7 +19,8 @@ _PAGE = 1000
 
 def current(context: SessionContext, view: ReadView) -> Ledger:
     """For the current task, up to the last message."""
-    return up_to(context, view.db, view.head, view.head.state.task, view.head.length)
+    ledger = up_to(context, view.db, view.head, view.head.state.task, view.head.length)
+    return standing(ledger, view.book, view.head.name)
 
 
 def up_to(context: SessionContext, db: Connection, head: SessionRow, task: str, end: int) -> Ledger:

@@ -83,6 +83,7 @@ def _step(
         inputs.current,
         selector.builder,
         room=room - summaries - largest.tokens,
+        most=room - largest.tokens,
         changed=changed[-_FILES_IN_HAND:],
         expander=inputs.expander,
     )
@@ -94,9 +95,9 @@ def _step(
 
 
 def _carried(context: SessionContext, inputs: TurnInput) -> Ledger:
-    end, builder = inputs.view.head.length, inputs.selector.builder
+    view, end, builder = inputs.view, inputs.view.head.length, inputs.selector.builder
     if inputs.cut:
-        return ledgers.current(context, inputs.view)
+        return ledgers.up_to(context, view.db, view.head, view.head.state.task, end)
     return carried(inputs.ledger, [*inputs.history, inputs.current], end, builder)
 
 

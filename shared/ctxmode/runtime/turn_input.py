@@ -28,6 +28,7 @@ from ctxmode.text.dates import local
 from ctxmode.tokens import MESSAGE_OVERHEAD
 
 _CATCH_UP = 200
+_TAIL_OF_A_RUN = 0.1
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,10 @@ class TurnInput:
         framed = partial(
             as_framed, frame=self.frame, builder=self.selector.builder, expander=self.expander
         )
-        given = request.references or request.examples
+        past = self.history or self.frame.start or len(self.view.family) > 1
+        tail_share = _TAIL_OF_A_RUN if past or request.examples else 0
+        if request.references:
+            tail_share = max(_TAIL_OF_A_RUN, self.selector.builder.policy.recall_share)
         return Conversation(
             history=list(map(framed, self.history)),
             current=framed(self.current, running=True),
@@ -75,7 +79,7 @@ class TurnInput:
             quotations=quotations,
             ledger=self.ledger,
             expander=self.expander,
-            has_memory=bool(given or self.history or self.frame.start or len(self.view.family) > 1),
+            tail_share=tail_share,
         )
 
 

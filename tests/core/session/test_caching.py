@@ -4,7 +4,7 @@ from itertools import pairwise
 import pytest
 
 from ctxmode import Session
-from ctxmode.bridge import sent
+from ctxmode.bridge import Host
 from tests.support.chats import (
     assistant,
     calling,
@@ -14,6 +14,7 @@ from tests.support.chats import (
     policy,
     result,
     session,
+    text,
     user,
 )
 
@@ -91,8 +92,8 @@ def test_a_smaller_window_is_learned_from_the_error_and_kept():
         if prompt.tokens > 1000:
             raise too_long(prompt.tokens, 1000)
 
-    sent(chat, send)
-    sent(chat, send)
+    Host(chat).send(send)
+    Host(chat).send(send)
     assert [size > 1000 for size in sizes] == [True, False, False]
     assert {"overflow", "compaction", "prompt"} <= {event.kind for event in events}
 
@@ -107,7 +108,7 @@ def test_retries_are_bounded_and_only_for_overflows(error, calls):
         raise error
 
     with pytest.raises(type(error)):
-        sent(chat, send)
+        Host(chat).send(send)
     assert len(tried) == calls
 
 
@@ -119,9 +120,9 @@ def test_old_results_fold_by_the_tools_own_fields_and_a_retried_failure_to_one_l
     assert json.loads(checked(chat).messages[-1]["content"]) == {"id": "AB-20931", "status": "sent"}
     chat.add(calling("b", name="ship"), result("b", failure))
     chat.add(calling("c", name="ship"), result("c", "Shipped. " * 100))
-    folded = checked(chat).messages[-3]["content"]
-    assert "timed out" in folded
-    assert "\n" not in folded
+    shown = text(checked(chat))
+    assert "Error: timed out" in shown
+    assert "at frame" not in shown
     assert [m["content"] for m in chat.messages()[2:5:2]] == [order, failure]
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from ctxmode import Policy, Session
-from ctxmode.bridge import sent
+from ctxmode.bridge import Host
 from tests.support.chats import (
     assistant,
     calling,
@@ -62,7 +62,7 @@ def test_a_window_that_the_provider_has_stated_is_kept(window):
         if prompt.tokens > window:
             raise RuntimeError(f"prompt is too long: {prompt.tokens} tokens > {window} maximum")
 
-    sent(chat, send)
+    Host(chat).send(send)
     assert [size > window for size in sizes] == [True, False]
 
 
