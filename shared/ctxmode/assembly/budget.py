@@ -3,12 +3,13 @@
 from dataclasses import dataclass, replace
 
 from ctxmode.assembly.anchors import FactSelector
-from ctxmode.assembly.context import Context, Planner, summaries_for
+from ctxmode.assembly.context import Context, Planner
 from ctxmode.assembly.ledger import ledger_section, standing
 from ctxmode.assembly.material import Conversation, Request
 from ctxmode.assembly.parts import Part, PartBuilder
 from ctxmode.assembly.rounds import fitted, shrunk_round
 from ctxmode.assembly.sections import Section, label_cost
+from ctxmode.assembly.summaries import summaries_for
 from ctxmode.assembly.turns import Turn
 from ctxmode.errors import BudgetError
 from ctxmode.tokens import MESSAGE_OVERHEAD, PROMPT_OVERHEAD

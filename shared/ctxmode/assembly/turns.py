@@ -5,7 +5,7 @@ so a call and its result stay or go together. What a log lacks for a valid round
 and what has no place in one is left out; the log itself stays as it was given.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
@@ -130,6 +130,25 @@ def _without_thoughts(turn: Turn, builder: PartBuilder) -> Turn:
         for round_ in turn.rounds
     )
     return replace(turn, rounds=tuple(rounds))
+
+
+def veiled(turn: Turn, veil: Callable[[Entry], Message], builder: PartBuilder) -> Turn:
+    """A past turn without what the user has asked to have forgotten."""
+
+    def covered(part: Part) -> Part:
+        for entry in part.entries:
+            if (message := veil(replace(entry, message=part.message))) != part.message:
+                note = note_on(
+                    entry.position, "folded", "the user asked to have some of it forgotten"
+                )
+                part = builder.changed(part, message, note)
+        return part
+
+    def make() -> Turn:
+        rounds = (replace(one, parts=tuple(map(covered, one.parts))) for one in turn.rounds)
+        return replace(turn, opening=covered(turn.opening), rounds=tuple(rounds))
+
+    return builder.remember(("veiled", turn.start, turn.end, turn.closing is None), make)
 
 
 def _is_question_before(first: Turn, second: Turn) -> bool:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from ctxmode.assembly.budget import beside_a_run, ledger_of, ledger_room
-from ctxmode.assembly.context import summaries_for
 from ctxmode.assembly.ledger import carried, ledger_section
 from ctxmode.assembly.steps import is_a_run, stepped
+from ctxmode.assembly.summaries import summaries_for
 from ctxmode.assembly.window import next_frame
 from ctxmode.ledger import Ledger
 from ctxmode.records import Frame

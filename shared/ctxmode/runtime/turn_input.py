@@ -12,7 +12,7 @@ from ctxmode.assembly.parts import PartBuilder, outgoing
 from ctxmode.assembly.quotations import Quotation
 from ctxmode.assembly.recalled import Recall
 from ctxmode.assembly.report import Note
-from ctxmode.assembly.turns import Turn, as_past, turns_of
+from ctxmode.assembly.turns import Turn, as_past, turns_of, veiled
 from ctxmode.assembly.window import as_framed
 from ctxmode.facts import state_instruction
 from ctxmode.languages import detect
@@ -98,6 +98,10 @@ def turn_input_of(
     builder = builder_for(context, view, language, frame)
     history, current = _split(turns_of(window, builder), asked, request, builder, view.head.length)
     history = as_past(history, current, builder)
+    if view.book.veils:
+        history = [
+            veiled(turn, lambda e: view.veiled(e, view.head.name), builder) for turn in history
+        ]
 
     system = logged_system(view) if request.system is None else request.system
     protocol = state_instruction(language) if policy.state_protocol else ""
@@ -135,7 +139,8 @@ def builder_for(
 ) -> PartBuilder:
     """A builder remembers its work by position, so it ends when the window moves."""
     cached = view.cached
-    key = (view.head.epoch, view.head.state.task, frame, language, view.book, context.policy)
+    head, book = view.head, view.book
+    key = (head.epoch, head.state.task, frame, language, book, book.veils, context.policy)
     if cached.builder is None or cached.builder_key != key:
         cached.builder, cached.builder_key = (
             PartBuilder(context.policy, context.counter, language),

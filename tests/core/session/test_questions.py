@@ -101,3 +101,11 @@ def test_a_turn_that_a_tool_answered_is_not_shown_as_unanswered():
     chat = session()
     chat.add(user("Price?"), calling("a"), result("a", "42") | {"return_direct": True})
     assert checked(chat, "Thanks").messages[-2] == assistant("(The result above was my answer.)")
+
+
+def test_a_recent_turn_loses_what_the_user_asked_to_have_forgotten():
+    chat = session()
+    chat.add(user("My phone number is 415-555-0134."), assistant("Noted: 415-555-0134."))
+    assert "0134" in text(checked(chat, "Hello"))
+    chat.add(user("Please forget my phone number."), assistant("Done."))
+    assert "0134" not in text(checked(chat, "Hello"))
