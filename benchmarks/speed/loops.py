@@ -1,6 +1,6 @@
 """The CPU time of a tool loop's rounds: late against early, and by the number of parallel calls.
 
-    python -m benchmarks.speed.loops
+python -m benchmarks.speed.loops
 """
 
 import json
@@ -63,7 +63,7 @@ def main():
             try:
                 print(f"{calls} parallel calls: {timed(session, round_of(0, calls)):.0f} ms")
             except LimitError:
-                print(f"{calls} parallel calls: refused in {1000 * (process_time() - start):.0f} ms")
+                print(f"{calls} calls: refused in {1000 * (process_time() - start):.0f} ms")
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ _SERVINGS: tuple[tuple[Kind, int, float], ...] = (
     ("failed", 3, 0.4),
     ("task", 2, 0.25),
     ("finding", 3, 0.2),
-    ("read", 200, 0.6),
+    ("read", 200, 0.8),
     ("obtained", 80, 0.6),
     ("changed", 200, 0.5),
     ("finding", 40, 0.1),

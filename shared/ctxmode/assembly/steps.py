@@ -20,6 +20,7 @@ _LEAST_STEP = 0.23
 _WORKING_SET = 4000
 _ROUNDS_A_STEP = 3
 _FOR_TALK = 0.3
+_USUAL_TURN = 500
 _SHORTEST_TALK = 60
 _WORK = 1 / 3
 
@@ -48,8 +49,10 @@ def stepped(
     """
     target = room - _step(room, [r.tokens for turn in (*history, current) for r in turn.rounds])
     latest = current.rounds[-1].tokens if current.rounds else 0
-    for_talk = min(int(_FOR_TALK * target), most - latest if latest <= most else room // 8)
-    turns, limits, talk = _talk(history, for_talk)
+    # The question follows on from the last answer, so that may have more than the turns before it.
+    for_last = min(target, most - latest if latest <= most else room // 8)
+    for_last = min(for_last, max(target // 2, _USUAL_TURN))
+    turns, limits, talk = _talk(history, min(int(_FOR_TALK * target), for_last), for_last)
     candidates = [
         Candidate(round_, turn is current, len(turns) - index > builder.policy.tool_turns)
         for index, turn in enumerate([*turns, current])
@@ -84,14 +87,16 @@ def _said_in(turn: Turn) -> list[Part]:
     return [turn.opening, turn.parts[-1]] if len(turn.parts) > 1 else [turn.opening]
 
 
-def _talk(history: Sequence[Turn], tokens: int) -> tuple[Sequence[Turn], dict[int, int], int]:
+def _talk(
+    history: Sequence[Turn], tokens: int, for_last: int
+) -> tuple[Sequence[Turn], dict[int, int], int]:
     """The past turns whose questions and answers fit, any limits on those, and their size."""
     count = size = 0
     for turn in reversed(history):
         more = sum(part.tokens for part in _said_in(turn))
-        if size + more > tokens:
-            if count or tokens < _SHORTEST_TALK:
+        if size + more > (tokens if count else for_last):
+            if count or for_last < _SHORTEST_TALK:
                 break
-            return history[-1:], shares_of(_said_in(turn), tokens), tokens
+            return history[-1:], shares_of(_said_in(turn), for_last), for_last
         count, size = count + 1, size + more
     return history[len(history) - count :], {}, size

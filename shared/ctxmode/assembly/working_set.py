@@ -1,8 +1,8 @@
 """Choosing the rounds that an agent keeps when its run outgrows the budget.
 
 Served in this order: the latest round, results that must survive, the few results before the
-latest, the views of the files in hand, other views, and then the newest of the rest. A result that
-a later one repeats, or that only says that tests passed, is no view and is folded among the rest.
+latest, the last view of each file in hand, the rest of those few rounds, other views, and then the
+newest of what is left. There, a result is folded if a later one repeats it or its tests passed.
 """
 
 import re
@@ -25,6 +25,7 @@ _NEXT_ROUND = 400
 _KEPT = 0.4
 _LARGE = 0.25
 _REPEATED = 0.8
+_GLIMPSE = 100
 _FEWEST_LINES = 5
 _MOST_WEIGHED = 2000
 _NUMBERING = re.compile(r"^[ \t\d]*[:|→-]?[ \t]*", re.MULTILINE)
@@ -88,10 +89,14 @@ class WorkingSet:
             small = [part for part in candidate.round.parts[1:] if part.tokens <= _LARGE * target]
             # Without room for one more round, the next call would need another step.
             self._take(candidate, small, max(room - _NEXT_ROUND, target))
-        others = self._take_in_hand(target + _BORROWED * (room - target), changed)
+        # These may use some of the room that the next rounds would have had.
+        borrowing = target + _BORROWED * (room - target)
+        earlier, others = self._take_in_hand(borrowing, changed)
         for candidate in self._newest:
             self._take(candidate, self._useful(candidate), target)
             self._take(candidate, candidate.round.parts[:1], target)
+        for view in earlier:
+            self._take(view.candidate, [view.part], borrowing)
         within = self._used + _VIEWS * (target - self._used)
         for view in others:
             self._take(view.candidate, [view.part], within)
@@ -150,8 +155,13 @@ class WorkingSet:
                     seen.add(action.call)
                     self._take(candidate, [part], within)
 
-    def _take_in_hand(self, within: float, changed: Collection[str]) -> list[_View]:
-        """The views of files that are being changed or were just read. Returns the other views."""
+    def _take_in_hand(
+        self, within: float, changed: Collection[str]
+    ) -> tuple[list[_View], list[_View]]:
+        """The last view of each file that is being changed or was just read, and the edits since.
+
+        Returns the earlier views of those files, and the views of others.
+        """
         just_read = (a.read for c in self._newest_first[:_NEWEST] for _, a in self._results(c))
         in_hand = _names(changed).union(*map(_names, just_read))
         unseen = set(in_hand)
@@ -172,9 +182,7 @@ class WorkingSet:
         for view in (view for view in latest if view.edit and view.names - unseen):
             if not self._take(view.candidate, [view.part], within):
                 self._take(view.candidate, [], within)
-        for view in earlier:
-            self._take(view.candidate, [view.part], within)
-        return others
+        return earlier, others
 
     def _views(self) -> Iterator[_View]:
         rewritten: set[str] = set()
@@ -184,8 +192,11 @@ class WorkingSet:
                 paths = action.read if action.kind == "read" else action.changed
                 if paths and rewritten.issuperset(paths):
                     continue
-                if action.kind == "read" and _position(part) not in self._spent:
-                    yield _View(candidate, part, _names(paths))
+                if action.kind == "read":
+                    # A line or two of a file cost less than their call, and soon are out of date.
+                    glimpse = paths and part.tokens < _GLIMPSE
+                    if not glimpse and _position(part) not in self._spent:
+                        yield _View(candidate, part, _names(paths))
                 elif action.wrote or (action.changed and action.failure is None):
                     rewritten.update(action.wrote)
                     yield _View(candidate, reply, _names(paths), edit=not action.wrote)

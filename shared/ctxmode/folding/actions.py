@@ -161,7 +161,7 @@ def _by_name(action: Action, tool: str) -> Action:
             action, kind="read", read=paths or tuple(_OPEN_FILE.findall(action.result)[:1])
         )
     if verb == "search":
-        return replace(action, kind="search")
+        return replace(action, kind="search", read=tuple(filter(shell.is_file_name, paths)))
     return replace(action, changed=tuple(shell.written_by(action.written)))
 
 

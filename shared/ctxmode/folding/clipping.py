@@ -4,11 +4,13 @@ import unicodedata
 from collections.abc import Callable
 
 from ctxmode.languages import load
+from ctxmode.text.ends import cut_points
 
 Counter = Callable[[str], int]
 
 _JOINER = "\u200d"
 _FLAG_LETTERS = "".join(map(chr, range(0x1F1E6, 0x1F200)))
+_HEAD_SHARE = 0.6
 _LONGEST_WORD = 24
 
 
@@ -62,8 +64,8 @@ def excerpt(text: str, keep: int, marker: str) -> str:
     """About `keep` characters from both ends. `{n}` in the marker is how many are left out."""
     if len(text) <= keep:
         return text
-    tail = keep * 2 // 5
-    end, start = _cut(text, keep - tail, -1), _cut(text, len(text) - tail, 1)
+    end, start = cut_points(text, keep, _HEAD_SHARE)
+    end, start = _cut(text, end, -1), _cut(text, start, 1)
     return text[:end] + marker.format(n=start - end) + text[start:]
 
 

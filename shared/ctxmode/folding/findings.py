@@ -42,4 +42,4 @@ def _is_statement(sentence: str, marked: bool) -> bool:
         return False
     if pattern("intention").match(sentence):
         return False
-    return marked or not pattern("supposition").search(sentence)
+    return marked or not any(pattern(name).search(sentence) for name in ("supposition", "passing"))

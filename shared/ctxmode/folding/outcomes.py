@@ -17,7 +17,7 @@ from ctxmode.text.identifiers import codes
 _PARSED = 200_000
 _LINE_CHARS = 140
 _MOST_IDENTIFIERS = 10
-_OUTCOME_KEY = re.compile(r"status|state|total|amount|balance|count|状态|金额", re.I)
+_OUTCOME_KEY = re.compile(r"(?:status|state|total|amount|balance|count|状态|金额)$", re.I)
 _PATHS = re.compile(r"^\S*\.[a-z]\w{0,4}(?::|$)", re.MULTILINE)
 _OUTPUT_KEYS = ("stdout", "output")
 

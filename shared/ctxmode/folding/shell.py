@@ -65,6 +65,11 @@ def effects_of(command: str) -> Effects:
     return effects
 
 
+def is_file_name(name: str) -> bool:
+    """Whether it has an extension, as a folder or a pattern seldom does."""
+    return bool(_WITH_EXTENSION.fullmatch(name))
+
+
 def patched_by(patch: str) -> list[str]:
     """The files that a diff changes."""
     return _PATCHED.findall(patch[:_LONGEST])
@@ -82,7 +87,7 @@ def written_by(source: str) -> list[str]:
         for _, name, variable in pattern.findall(source)[:20]:
             assigned = rf"""\b{variable} ?= ?(?:[\w.]*Path\()?['"]([^'"\n]+)['"]"""
             found += re.findall(assigned, source) if variable else [name]
-    return [name for name in found if _WITH_EXTENSION.fullmatch(name)]
+    return list(filter(is_file_name, found))
 
 
 def _commands(line: str) -> Iterator[tuple[list[str], dict[str, str]]]:
@@ -106,7 +111,7 @@ def _files(words: list[str], effects: Effects) -> tuple[list[str], list[str]]:
     program = posixpath.basename(words[0]).lower() if words else "true"
     flags = [word for word in words[1:] if word.startswith("-")]
     plain = [w for w in words[1:] if w and w[0] != "-" and not w.isdigit() and ">&" not in w]
-    named = [word for word in plain if _WITH_EXTENSION.fullmatch(word)]
+    named = list(filter(is_file_name, plain))
     in_place = any(re.match(r"-[a-zA-Z]{0,3}i|--in-place", flag) for flag in flags)
     if program in ("sed", "perl") and in_place:
         return [], [word for word in plain[1:] if word in named] or plain[1:][-1:]

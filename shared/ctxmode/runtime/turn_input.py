@@ -53,7 +53,8 @@ class TurnInput:
     @cached_property
     def expander(self) -> str:
         """Under whatever prefix the application has given it."""
-        names = (tool.get("function", tool).get("name") for tool in self.request.tools)
+        inner = (tool.get("function", tool) for tool in self.request.tools)
+        names = (tool.get("name") for tool in inner if isinstance(tool, dict))
         return next((n for n in names if isinstance(n, str) and n.endswith("expand_message")), "")
 
     def conversation(

@@ -132,8 +132,12 @@ def test_direct_mode_sends_everything_or_refuses(turns):
 )
 def test_each_mode_has_its_layers(mode, sections):
     chat = session(2000, mode=mode)
-    chat.add(user("Never text me."), assistant("The zeppelin left from Lakehurst."), filler(80))
-    prompt = checked(chat, "Nice zeppelin.")
+    chat.add(
+        user("Never text me."), assistant("Fine."), user("I am writing a book about airships.")
+    )
+    chat.add(assistant("Good luck with it."), filler(40), user("Any news?"))
+    chat.add(assistant(f"{filler(1)[1]['content']} The zeppelin left at dawn."), filler(40))
+    prompt = checked(chat, "When did the zeppelin leave?")
     assert prompt.report.sections.keys() & {"rules", "summaries", "excerpts"} == sections
 
 
