@@ -14,13 +14,16 @@ import time
 import tracemalloc
 from dataclasses import asdict
 from itertools import cycle, islice
+from pathlib import Path
 
-from rules import POLICY, cases
+from applies import lines
 
+from ctxmode import Policy
 from ctxmode.facts import FactBook, Occasion, mine
 from ctxmode.records import Entry, Fact
 
-SCOPE = Occasion("")
+SCOPE, POLICY = Occasion(""), Policy()
+RULES = 1000
 AFTER_ARTICLE = re.compile(r"(?:(?<=\bthe )|(?<=\ba )|(?<=\bmy ))[a-z]+|\b[a-z]{8,}\b")
 
 
@@ -35,7 +38,8 @@ def varied(messages, count):
 def loaded(rows):
     book = FactBook()
     for row in rows:
-        book.apply(Fact(**json.loads(row)))
+        fields = json.loads(row)
+        book.apply(Fact(**fields | {name: tuple(fields[name]) for name in ("span", "traits")}))
     return book
 
 
@@ -43,14 +47,36 @@ def reading_time(book, questions):
     start = time.process_time()
     for question in questions:
         book.standing(SCOPE)
-        book.latest_values(SCOPE, 50)
+        book.latest(SCOPE, ["value"], 50)
         book.relevant(question, SCOPE, 20, ("pin", "rule", "preference"))
         book.relevant(question, SCOPE, 20, ("value", "entity"))
     return (time.process_time() - start) / len(questions) * 1000
 
 
-def main(path, count="100000"):
-    data = cases(path)
+def rules():
+    """Distinct lasting rules, from the training data."""
+    files = sorted((Path(__file__).parents[1] / "training/data").glob("en-*.txt"))
+    said = [
+        line[2:]
+        for f in files
+        for line in f.read_text("utf-8").splitlines()
+        if line[:2] in ("L ", "LR")
+    ]
+    texts = (text.removeprefix("PSC ").split(" ¦ ")[0] for text in said)
+    entries = (Entry(n, {"role": "user", "content": t}, "2025-01-01") for n, t in enumerate(texts))
+    found = (
+        f for entry in entries for f in mine(entry, POLICY) if f.kind in ("rule", "preference")
+    )
+    return list(islice(found, RULES))
+
+
+def main(path, count="20000"):
+    given, book = rules(), FactBook()
+    start = time.process_time()
+    for fact in given:
+        book.apply(fact)
+    print(f"{len(given)} rules load in {(time.process_time() - start) * 1000:.0f} ms")
+    data = lines(Path(path))
     messages = list(varied([m for case in data for m in case["messages"]], int(count)))
     questions = [probe["question"] for case in data for probe in case["probes"]]
     start = time.process_time()

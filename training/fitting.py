@@ -3,6 +3,7 @@
 from collections import Counter
 
 import numpy as np
+from background import background
 from corpus import KINDS, targets
 from scipy import optimize, sparse
 
@@ -10,12 +11,13 @@ from ctxmode.facts.classifier import WIDTH, batch_of, inputs_of, softmax, window
 from ctxmode.facts.lexicon import BUCKETS, lexicon
 
 # Tuned on voices held out of the training data.
-FILTERS, TRAINED, EPOCHS, BATCH, RATE, DECAY = 384, 32, 16, 48, 5e-3, 0.05
-WORD_DROPOUT, INPUT_DROPOUT, POOLED_DROPOUT, CONTEXT_DROPOUT = 0.08, 0.1, 0.3, 0.3
-LEAST_COMMON = 8
+FILTERS, TRAINED, EPOCHS, BATCH, RATE, DECAY = 288, 32, 13, 64, 5e-3, 0.05
+WORD_DROPOUT, INPUT_DROPOUT, POOLED_DROPOUT, CONTEXT_DROPOUT = 0.05, 0.1, 0.3, 0.3
+LEAST_COMMON = 12
+MEMBERS = 2
 STRANGERS = 0.12
 """How often a message is joined to an unrelated one, as real messages mix their topics."""
-RUNS_PENALTY, HEAD_PENALTY = 0.025, 0.05
+RUNS_PENALTY, HEAD_PENALTY = 0.03, 0.05
 
 
 def loss_and_gradient(logits, wanted):
@@ -50,24 +52,21 @@ def fit_runs(sentences):
     bounds = np.cumsum([0, *map(len, runs)])
     features = sparse.csr_array((values, np.concatenate(runs), bounds), (len(runs), BUCKETS))
     seen = np.flatnonzero(np.bincount(features.indices, minlength=BUCKETS) > 1)
-    fitted, bias = logistic(features[:, seen], targets(sentences), RUNS_PENALTY, 45)
+    fitted, bias = logistic(features[:, seen], targets(sentences), RUNS_PENALTY, 60)
     weights = np.zeros((BUCKETS, len(bias)), np.int8)
     scale = np.abs(fitted).max() / 63
     weights[seen] = np.round(fitted / scale)
     return {"runs": weights, "runs_scale": np.float32(scale), "runs_bias": bias.astype(np.float32)}
 
 
-def fit_convolution(messages, seed=0):
+def fit_convolution(messages, common, seed):
     random = np.random.default_rng(seed)
-    counts = Counter(word for m in messages for s in m.sentences for word in s.words.words)
-    words = sorted(word for word, count in counts.items() if count >= LEAST_COMMON)
-    common = {word: number for number, word in enumerate(words, 2)}
     size, outputs = (
         lexicon().vectors.shape[1] + TRAINED + 2,
         targets(messages[0].sentences).shape[1],
     )
     shapes = {
-        "trained": ((len(words) + 2, TRAINED), 0.1),
+        "trained": ((len(common) + 2, TRAINED), 0.1),
         "filters": ((WIDTH * size, FILTERS), 0.04),
         "filters_bias": (FILTERS, 0),
         "own": ((FILTERS, outputs), 0.03),
@@ -89,8 +88,7 @@ def fit_convolution(messages, seed=0):
             mean += 0.1 * (gradient - mean)
             square += max(0.01, 1 / (step + 1)) * (gradient * gradient - square)
             weights[name] -= rate * (mean / (np.sqrt(square) + 1e-6) + DECAY * weights[name])
-    halved = {name: array.astype(np.float16) for name, array in weights.items()}
-    return halved | {"common": np.frombuffer("\n".join(words).encode(), np.uint8)}
+    return weights
 
 
 def _gradients(weights, messages, common, random):
@@ -140,8 +138,16 @@ def _gradients(weights, messages, common, random):
 
 
 def fit(messages):
-    sentences = [sentence for message in messages for sentence in message.sentences]
-    return fit_runs(sentences) | fit_convolution(messages)
+    counts = Counter(word for m in messages for s in m.sentences for word in s.words.words)
+    words = sorted(word for word, count in counts.items() if count >= LEAST_COMMON)
+    common = {word: number for number, word in enumerate(words, 2)}
+    # Plain and ordinary talk count twice: life has far more of both than the data.
+    twice = [message for message in messages if message.writer.endswith(("ordinary", "plain"))]
+    sets = [[*messages, *twice, *background(messages, seed)] for seed in range(MEMBERS)]
+    members = [fit_convolution(chosen, common, seed) for seed, chosen in enumerate(sets)]
+    stacked = {name: np.float16([member[name] for member in members]) for name in members[0]}
+    runs = fit_runs([sentence for message in sets[0] for sentence in message.sentences])
+    return runs | stacked | {"common": np.frombuffer("\n".join(words).encode(), np.uint8)}
 
 
 def fit_head(sentences, vectors):

@@ -22,8 +22,6 @@ __all__ = ["Anchors", "FactSelector", "notes_on", "statement", "weighed", "when"
 _NAMED_IN_REPORT = 20
 _PIN_SHARE = 0.7
 _PROFILE_SHARE = 0.8
-_SUMMARY_SHARE = 0.6
-"""How much of the summaries' share values and decisions may take, as they stand in for them."""
 _LEAST_FOR_RULES = 120
 _LEAST_WEIGHED = 300
 _SMALLEST_LINE = 4
@@ -153,8 +151,8 @@ class FactSelector:
             taken.update(map(statement, found))
         return found
 
-    def _cap(self, fact: Fact) -> int:
-        """How full a section may be with this fact in it."""
+    def _cap(self, fact: Fact, by_rules: int) -> int:
+        """How full a section may be with this fact in it. `by_rules` is what rules have taken."""
         policy = self.builder.policy
         if fact.kind == "pin" or fact.origin == "person":
             return int(_PIN_SHARE * self.room)
@@ -163,7 +161,8 @@ class FactSelector:
         if fact.kind == "rule":
             return max(2 * self.share, _LEAST_FOR_RULES)
         if fact.kind in ("value", *_AGREED) and policy.summarises:
-            return self.share + int(_SUMMARY_SHARE * policy.summary_share * self.room)
+            # They stand in for part of the summaries.
+            return max(self.share, by_rules) + int(policy.summary_share * self.room)
         return self.share
 
     def _label(self, name: str, fact: Fact) -> str:
@@ -179,7 +178,7 @@ class FactSelector:
         return "preferences" if _is_soft(fact) else "mentions" if fact.kind == "entity" else name
 
     def _pack(self, name: str, facts: Iterable[Fact], most: int) -> Anchors:
-        used = 0
+        used = by_rules = 0
         groups: dict[str, dict[str, Fact]] = {label: {} for label in _ORDER}
         shown, left_out = [], []
         for fact in facts:
@@ -187,10 +186,11 @@ class FactSelector:
             line, lines = self._line(fact), groups[label]
             cost = 0 if line in lines else line_cost(line, self.builder)
             cost += 0 if lines else label_cost(label, self.builder)
-            if not cost or used + cost <= min(most, self._cap(fact)):
+            if not cost or used + cost <= min(most, self._cap(fact, by_rules)):
                 lines.setdefault(line, fact)
                 shown.append(fact)
                 used += cost
+                by_rules += cost * (fact.kind in ("pin", "rule"))
             else:
                 left_out.append(fact)
         text = joined(

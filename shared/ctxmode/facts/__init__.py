@@ -8,16 +8,15 @@ from ctxmode.facts.names import named_entities
 from ctxmode.facts.occasion import Occasion
 from ctxmode.facts.profile import asks_about_user
 from ctxmode.facts.state import (
-    StateFilter,
     parse_state,
     state_instruction,
     state_request,
-    strip_state,
 )
 from ctxmode.facts.veil import is_veiled
 from ctxmode.facts.wording import statement
+from ctxmode.text.markers import StateFilter, strip_state
 
-VERSION = 3
+VERSION = 4
 """Stored facts of another version are mined again. It changes with the grammar and the model."""
 
 __all__ = [

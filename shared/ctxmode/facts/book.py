@@ -91,9 +91,6 @@ class FactBook:
         numbers = heapq.merge(*map(self._shelves.newest, labels), reverse=True)
         return list(islice(self._holding((n for n, _ in groupby(numbers)), occasion), limit))
 
-    def latest_values(self, occasion: Occasion, limit: int) -> list[Fact]:
-        return self.latest(occasion, ["value"], limit)
-
     def relevant(
         self, question: str, occasion: Occasion, limit: int, kinds: Collection[str]
     ) -> list[Fact]:

@@ -46,12 +46,13 @@ class Classified(NamedTuple):
     slot: str
     """Which attribute it gives, if it gives one."""
     slot_odds: float
-    understood: bool
-    """False for another language than English or Chinese, read without the embedder."""
+    foreign: bool
+    """It is in neither English nor Chinese, so the grammar says nothing of it."""
+    embedded: bool
 
 
 class Batch(NamedTuple):
-    """Sentences laid end to end, with a gap on either side of each."""
+    """Sentences laid end to end, with gaps between them that no window can span."""
 
     rows: Array
     common: Array
@@ -63,13 +64,13 @@ def batch_of(sentences: Sequence[Words], common: Mapping[str, int]) -> Batch:
     """`common` numbers, from 2, the words with a trained vector. 0 is a gap and 1 any other."""
     table = lexicon()
     gap = (len(table.rows), 0, False, False)
-    cells, starts = [gap], []
+    cells, starts = [gap, gap], []
     for words, named in sentences:
-        starts.append(len(cells) - 1)
+        starts.append(len(cells) - 2)
         for word, capital in zip(words, named, strict=True):
             cells.append((table.row(word), common.get(word, 1), capital, word not in table.rows))
-        cells.append(gap)
-    grid = np.array([*cells, gap])
+        cells += [gap, gap]
+    grid = np.array(cells)
     return Batch(grid[:, 0], grid[:, 1], grid[:, 2:], np.array(starts))
 
 
@@ -134,14 +135,19 @@ def classify(
         return []
     words = [lexicon().split(sentence) for sentence in sentences]
     logits = _model().logits(words)
-    understood = [not lexicon().foreign(sentence.words) for sentence in words]
+    vectors = vectors or {}
     for number, sentence in enumerate(sentences):
-        if vectors and sentence in vectors:
+        if sentence in vectors:
             headed = vectors[sentence] @ _head()["weights"] + _head()["bias"]
             logits[number] += _HEAD_SHARE * (headed - logits[number])
-            understood[number] = True
     kinds, slots = (softmax(part).tolist() for part in np.hsplit(logits, [len(Odds._fields)]))
     return [
-        Classified(Odds(*odds), SLOTS[slot.index(max(slot))], max(slot), known)
-        for odds, slot, known in zip(kinds, slots, understood, strict=True)
+        Classified(
+            Odds(*odds),
+            SLOTS[slot.index(max(slot))],
+            max(slot),
+            lexicon().foreign(split.words),
+            sentence in vectors,
+        )
+        for odds, slot, split, sentence in zip(kinds, slots, words, sentences, strict=True)
     ]

@@ -17,5 +17,6 @@ def asks_about_user(question: str) -> bool:
         return False
     parts = sentences(question)
     return any(read(part).has("about_user") for part in parts) or any(
-        found.odds.who_am_i >= _LIKELY for found in classify(parts)
+        found.odds.who_am_i >= _LIKELY and not read(part).has("about_a_thing")
+        for part, found in zip(parts, classify(parts), strict=True)
     )

@@ -66,6 +66,7 @@ def _statements(
         telling = count > 1 or (
             min(len(words), len(own)) <= _FEW and not min(words & own).isdigit()
         )
+        telling = telling and (count > 1 or len(shelves.under(("gist", min(words & own)))) <= _FEW)
         if telling and register.facts[number].kind in kinds:
             yield score, number
     if "attribute" in kinds and shelves.under("profile"):

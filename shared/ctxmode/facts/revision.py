@@ -199,6 +199,8 @@ def _lift(register: Register, number: int, gist: Gist) -> bool:
     facts, fact = register.facts, register.facts[number]
     if "resumes" in gist.marks:
         relations = _doubted(register, gist, fact)
+    elif "corrects" in gist.marks:
+        relations = _retracted(register, gist, fact)
     elif not gist.words and not gist.subjects:
         relations = _unnamed(register, gist, fact)
     else:

@@ -9,6 +9,7 @@ from ctxmode.facts.classifier import classify
 from ctxmode.facts.grammar import SENTENCE_CHARS, read
 from ctxmode.facts.lexicon import Array
 from ctxmode.facts.verdicts import RULE_STRENGTH, Setting, Verdict, instructing, verdict_on
+from ctxmode.text.sentences import sentence_spans
 from ctxmode.text.utterance import Utterance
 from ctxmode.text.voices import Span
 
@@ -20,8 +21,10 @@ _LONG_CHARS, _DOCUMENT_CHARS = 500, 2000
 _END_SENTENCES = 3
 _REMARK_CHARS = 240
 """In a message this short, the sentence beside an instruction is often part of it."""
+_PHRASE_CHARS = 120
 _RELATED, _JOB = 0.1, 0.6
 _BULLET = re.compile(r"[-*•·] |\(?\d{1,2}(?:[.)] |[、）]|\.(?!\d))|[一二三四五六七八九十]、")
+_FENCE = re.compile(r'```|~~~|"""')
 _INSTRUCTIONS = ("rule", "preference")
 
 
@@ -48,22 +51,36 @@ def sentence_of(said: Utterance, span: Span) -> str:
     return said.own[span.start : min(span.end, span.start + SENTENCE_CHARS)]
 
 
+def _passes_on(said: Utterance, start: int, end: int) -> bool:
+    """Whether a sentence quotes more than a phrase. Kept, it would speak in the user's name."""
+    quotations = (said.text[a + 1 : b - 1] for a, b, _ in said.others if start <= a < end)
+    return any(len(text) > _PHRASE_CHARS or len(sentence_spans(text)) > 1 for text in quotations)
+
+
 class Statements:
     """One message's sentences and the verdict on each. `playing` is true during a role-play."""
 
     def __init__(self, said: Utterance, playing: bool, vectors: Mapping[str, Array] | None) -> None:
-        self._own, self._spans = said.own, judged_spans(said)
+        self._text, self._own, self._spans = said.text, said.own, judged_spans(said)
         self._texts = [sentence_of(said, span) for span in self._spans]
         self._found = classify(self._texts, vectors)
         self._parses = list(map(read, self._texts))
         self._length = sum(map(len, self._texts))
         local = any(parse.has("this_chat") for parse in self._parses)
-        jobs = [found.odds.once >= _JOB for found in self._found]
+        jobs = [
+            found.odds.once >= _JOB or (found.odds.nothing >= _JOB and parse.has("question"))
+            for found, parse in zip(self._found, self._parses, strict=True)
+        ]
+        wishes = sum(instructing(f.odds) + f.odds.attribute >= _JOB for f in self._found)
+        document = self._length > _LONG_CHARS and (2 * wishes <= len(jobs) or len(jobs) < 3)
         self._settings = [
-            Setting(sum(jobs) > job, self._length > _LONG_CHARS, local, playing or voice != "own")
+            Setting(sum(jobs) > job, document, local, playing or voice != "own")
             for job, (_, _, voice) in zip(jobs, self._spans, strict=True)
         ]
         self._verdicts = list(map(verdict_on, self._found, self._parses, self._settings))
+        for index, (start, end, _) in enumerate(self._spans):
+            if "_" in self._texts[index] and _passes_on(said, start, end):
+                self._verdicts[index] = None
 
     def not_in_earnest(self) -> list[tuple[int, int]]:
         """The sentences that state nothing of the user: fiction, and requests to forget."""
@@ -142,8 +159,9 @@ class Statements:
             self._length <= _REMARK_CHARS
             and instructing(odds) + odds.fiction >= _RELATED
             and odds.once + odds.others < _JOB
+            and odds.attribute < _RELATED
             and not self._parses[index].has("question")
-            and not any(map(str.isdigit, self._texts[index]))
+            and not any(sign.isdigit() or sign == "_" for sign in self._texts[index])
         )
 
     def _needs_the_one_before(self, index: int, verdict: Verdict) -> bool:
@@ -176,23 +194,21 @@ class Statements:
         items: list[tuple[int, int]] = []
         if not self._texts[index].endswith((":", "：")):
             return items
-        fenced = self._parses[index].has("heading") and not self._bulleted(index + 1)
+        fenced, heading = False, self._parses[index].has("heading")
         for at in range(index + 1, len(self._spans)):
-            if self._bulleted(at) or (fenced and not self._same_line(at) and self._listable(at)):
+            gap = slice(self._spans[at - 1].end, self._spans[at].start)
+            if _FENCE.search(self._text[gap]):
+                if items:
+                    break
+                fenced = True
+            listed = fenced or (heading and instructing(self._found[at].odds) >= _RELATED)
+            if self._own[gap].strip() or (listed and not self._same_line(at)):
                 items.append((at, at))
             elif items and self._same_line(at):
                 items[-1] = (items[-1][0], at)
             else:
                 break
         return items
-
-    def _listable(self, index: int) -> bool:
-        return instructing(self._found[index].odds) >= _RELATED
-
-    def _bulleted(self, index: int) -> bool:
-        if index == len(self._spans):
-            return False
-        return bool(self._own[self._spans[index - 1].end : self._spans[index].start].strip())
 
 
 def in_a_story(earlier: Sequence[Utterance]) -> bool:

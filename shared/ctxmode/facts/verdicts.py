@@ -5,7 +5,7 @@ costs more than a needless line, so a little is enough to keep a sentence. Acros
 costs more, so crossing takes much.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ctxmode.facts.classifier import Classified, Odds
@@ -14,15 +14,17 @@ from ctxmode.records import FactKind, Reach
 
 # Tuned on held-out voices of the training data, and on half of the benchmark's cases.
 _KEEP = 0.25
-_CROSS = 0.45
+_CROSS = 0.5
+_CLEAR = 0.7
 _EVERYWHERE = 0.35
-_SAFETY = 0.3
+_SAFETY = 0.4
 _RULE = 0.75
 _ATTRIBUTE = 0.22
 _LIFT = 0.45
+_REMARK = 0.6
 _FORGET, _FORGET_IN_OTHER_WORDS = 0.1, 0.7
-_BESIDE_A_JOB, _IN_A_DOCUMENT, _NOT_UNDERSTOOD = 0.15, 0.3, 0.35
-"""How much more it takes to cross."""
+_DOUBT, _IN_A_DOCUMENT = 0.17, 0.35
+"""How much more it takes to cross, for each reason to doubt."""
 
 FIRM = 4
 """From this strength up, a preference is more than a passing remark."""
@@ -37,7 +39,7 @@ class Setting(NamedTuple):
     job: bool = False
     """The message asks for a piece of work."""
     document: bool = False
-    """The message is long."""
+    """The message is long, and mostly about other things than the user's wishes."""
     local: bool = False
     """The message says that it is for this conversation."""
     fiction: bool = False
@@ -62,9 +64,17 @@ def verdict_on(found: Classified, parse: Parse, setting: Setting) -> Verdict | N
     """None for a sentence that holds nothing to remember."""
     if _asks_to_forget(found.odds, parse, setting):
         return Verdict("forget", "lasting", 0)
-    found = found._replace(odds=_by_construction(found.odds, parse))
+    if not found.foreign:
+        found = found._replace(odds=_by_construction(found.odds, parse))
     odds = found.odds
     verdict = _statement(found, parse, setting)
+    if (
+        odds.lift < _LIFT
+        and parse.has("corrects")
+        and not (setting.fiction or parse.has("question"))
+    ):
+        marks = {"lifts", "corrects", *(verdict.marks if verdict else ())}
+        return replace(verdict or Verdict("retire", "lasting", 0), marks=frozenset(marks))
     if odds.lift + odds.forget + odds.attribute + instructing(odds) < _FORGET:
         return verdict
     resumes = parse.has("resumes") and not parse.has("question")
@@ -73,10 +83,7 @@ def verdict_on(found: Classified, parse: Parse, setting: Setting) -> Verdict | N
         return verdict
     marks = {"lifts", "resumes"} if resumes and not worded else {"lifts"}
     if verdict and (resumes or odds.lift < _LIFT):
-        marked = verdict.marks | marks
-        return Verdict(
-            verdict.kind, verdict.reach, verdict.strength, verdict.safety, marked, verdict.slots
-        )
+        return replace(verdict, marks=verdict.marks | marks)
     return Verdict("retire", _reach_of_lift(parse, setting), 0, marks=frozenset(marks))
 
 
@@ -93,9 +100,22 @@ def proposed(rule: bool, found: Classified, parse: Parse) -> Verdict | None:
 
 
 def _by_construction(odds: Odds, parse: Parse) -> Odds:
-    """An order that opens with "never" or "from now on" is one, unless it is clearly a saying."""
+    """The model's odds, corrected where the build of a sentence leaves little doubt."""
+    if (lacking := _CLEAR - instructing(odds)) > 0 and parse.has("prefers"):
+        odds = odds._replace(taste=odds.taste + lacking * (odds.others + odds.fiction < _CROSS))
+    if odds.once >= _KEEP and parse.has("this_work") and parse.has("duty"):
+        odds = odds._replace(conversation=odds.conversation + odds.once, once=0)
+    if instructing(odds) + odds.attribute < _FORGET and odds.once < _CROSS:
+        return odds
+    if parse.has("question") and parse.has("impersonal", "supposed"):
+        odds = odds._replace(attribute=0, safety=0, limit=0, taste=0)
+    if parse.has("wonders", "formula"):
+        return odds._replace(lasting=0, conversation=0, limit=0, taste=0)
+    if parse.has("remarks") and not parse.has("from_now", "for_good"):
+        return odds._replace(lasting=odds.lasting * _REMARK, limit=odds.limit * _REMARK)
+    # An order that opens with "never" or "from now on" is one, unless it is clearly a saying.
     doubt = odds.nothing + odds.once + odds.fiction
-    if odds.nothing + odds.others > _RULE or not parse.has("absolute") or parse.has("question"):
+    if odds.nothing + odds.others > _CROSS or not parse.has("absolute") or parse.has("question"):
         return odds
     share = (odds.lasting + _FORGET) / (odds.lasting + odds.conversation + _FORGET)
     share *= not parse.has("this_work")
@@ -129,16 +149,21 @@ def _statement(found: Classified, parse: Parse, setting: Setting) -> Verdict | N
     if setting.fiction:
         # Only the rules of the game are the user's own.
         keep = odds.lasting + odds.conversation
-    telling = 0 if setting.fiction else odds.attribute
-    if max(keep / _KEEP, telling / _ATTRIBUTE, (keep + telling) / _CROSS) < 1:
+    telling = (
+        0
+        if setting.fiction or odds.others > odds.attribute + odds.safety
+        else odds.attribute + odds.safety
+    )
+    if keep < _KEEP and telling < _ATTRIBUTE:
         return None
     if parse.has("reported") and odds.safety < _SAFETY:
         return None
     if parse.has("waiver") and not (setting.local or parse.has("ongoing", "for_good", "this_task")):
         return None
-    slots = (found.slot,) if telling >= _ATTRIBUTE / 2 else ()
+    slot = found.slot if odds.attribute > odds.safety else "health"
+    slots = (slot,) if telling >= _ATTRIBUTE / 2 else ()
     if not _crosses(found, parse, setting):
-        if telling + odds.safety + odds.limit + odds.taste > odds.conversation and slots:
+        if telling >= _ATTRIBUTE and telling + odds.limit + odds.taste > odds.conversation:
             marks = {"instructs"} if keep >= _KEEP else set()
             marks |= set(filter(parse.has, ["changed"]))
             marks |= {"sure"} if min(found.slot_odds, telling) >= _RULE else set()
@@ -146,9 +171,12 @@ def _statement(found: Classified, parse: Parse, setting: Setting) -> Verdict | N
             return Verdict("attribute", "lasting", max(1, sure), False, frozenset(marks), slots)
         if odds.lasting + odds.conversation >= _RULE:
             return Verdict("rule", "conversation", RULE_STRENGTH)
+        if odds.limit + odds.taste >= _CROSS and not (setting.fiction or setting.local):
+            # It is the user's own, and a later question may bear on it.
+            return Verdict("preference", "lasting", _strength(odds, keep), slots=("taste",))
         return Verdict("preference", "conversation", _strength(odds, keep))
     everywhere = frozenset({"everywhere"})
-    if odds.safety >= _SAFETY:
+    if odds.safety >= _CROSS:
         return Verdict("rule", "lasting", RULE_STRENGTH + 2, True, everywhere, (*slots, "health"))
     if keep >= _RULE and odds.lasting >= max(odds.limit + odds.taste, _CROSS):
         return Verdict("rule", "lasting", RULE_STRENGTH + 1, False, everywhere, slots)
@@ -176,8 +204,19 @@ def _crosses(found: Classified, parse: Parse, setting: Setting) -> bool:
         return False
     if setting.local or parse.has("this_work"):
         return odds.safety >= _CROSS
-    bar = _CROSS + _NOT_UNDERSTOOD * (not found.understood)
-    if odds.safety < _SAFETY and not parse.has("from_now"):
-        bar += max(_BESIDE_A_JOB * setting.job, _IN_A_DOCUMENT * setting.document)
+    if parse.has("from_now") or odds.safety >= _CROSS + _IN_A_DOCUMENT * setting.document:
+        return own >= _CROSS and (
+            own > odds.safety * 2 or not setting.document or parse.has("mentions_self")
+        )
+    cued = found.embedded or parse.has("ongoing")
+    if setting.document or (parse.has("question") and not (cued or parse.has("negative"))):
+        return False
+    doubts = (
+        not cued,
+        setting.job,
+        found.foreign and not found.embedded,
+        not cued and parse.has("points_back"),
+    )
+    bar = _CROSS + _DOUBT * sum(doubts)
     # "I'm a nurse, so use the proper terms" is part attribute and part rule, and either lasts.
-    return own >= bar or (own >= _EVERYWHERE and own + odds.attribute >= bar + _EVERYWHERE)
+    return own + odds.attribute * (own - odds.safety >= _EVERYWHERE) >= bar
