@@ -2,8 +2,8 @@
 
     python -m benchmarks.state DATA [--part tuning|held-back] [--misses]
 
-DATA holds agent-runs, crosswoz and rules-en as `.jsonl.xz`. Each case is followed by 60 unrelated
-turns of real dialogue and an unrelated question, in 2,000 tokens. A value is stale if it stands in
+DATA holds agent-runs, crosswoz, rules-en and rules-zh as `.jsonl.xz`. Each case is followed by 60
+turns of the last two and an unrelated question, in 2,000 tokens. A value is stale if it stands in
 the prompt without what replaced it. Drafts are asked for 200 turns later, in 4,000 tokens. Only the
 public API is used, so that any release can be measured.
 """
@@ -25,6 +25,8 @@ QUESTIONS = {"en": "Why is the sky blue?", "zh": "天空为什么是蓝色的？
 NOTED = {"en": "Noted.", "zh": "好的。"}
 RECORDED = 40
 CHANGING = re.compile("^(?:book|cancel|update|send)_")
+SAME_BUSINESS = re.compile("flight|airline|餐馆|酒店|景点|周边|地址|电话|评分|门票", re.IGNORECASE)
+"""Turns that would not be unrelated to a recorded case."""
 RECOMMENDED = re.compile(
     "推荐[您你]们?去?(?:人均消费\\d+元的)?([^，。！？、,或]{3,20}?)(?:这[家个]|用餐|游玩|住宿|吧|[，。])"
 )
@@ -77,10 +79,14 @@ def recorded(data, name):
 class Filler:
     """Real turns, never the same twice in a row."""
 
-    def __init__(self, conversations):
+    def __init__(self, conversations, unless=None):
         said = [{"role": m["role"], "content": m["content"]} for c in conversations for m in c]
         pairs = pairwise(said)
         self.turns = [(a, b) for a, b in pairs if (a["role"], b["role"]) == ("user", "assistant")]
+        if unless:
+            self.turns = [
+                t for t in self.turns if not unless.search(t[0]["content"] + t[1]["content"])
+            ]
         self.at = 0
 
     def __call__(self, count):
@@ -188,17 +194,16 @@ def main():
     parser.add_argument("data", type=Path)
     given = parser.parse_args()
     part = PARTS[given.part]
-    fillers = {
-        "en": Filler(recorded(given.data, "rules-en")[:12]),
-        "zh": Filler(recorded(given.data, "crosswoz")[2:]),
-    }
     real = {"en": ("agent-runs", airline), "zh": ("crosswoz", venues)}
-    for language, filler in fillers.items():
-        name, cases = real[language]
-        sets = {"written": written(language, filler), name: cases(given.data)}
-        for name, cases in sets.items():
-            chosen = list(cases)[:RECORDED][part]
-            print(f"{language} {name}: {score(chosen, language, filler, given.misses)}")
+    for language, (source, cases) in real.items():
+        turns = recorded(given.data, f"rules-{language}")[:12]
+        filler = Filler(turns)
+        for name, found, after in (
+            ("written", written(language, filler), filler),
+            (source, cases(given.data), Filler(turns, unless=SAME_BUSINESS)),
+        ):
+            chosen = list(found)[:RECORDED][part]
+            print(f"{language} {name}: {score(chosen, language, after, given.misses)}")
         print(f"{language} drafts: {drafts(language, filler, part, given.misses)}")
 
 

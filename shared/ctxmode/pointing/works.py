@@ -90,15 +90,19 @@ class Catalogue:
             self._in_hand = in_hand
             return
         content = _content(reply)
-        if len(content) < _FEWEST_TERMS or (
+        if (len(content) < _FEWEST_TERMS and not code) or (
             reply.rstrip().endswith(("?", "？")) and len(reply) < 200
         ):
             # A question about what is wanted leaves the request standing.
             self._in_hand = in_hand or (self._begun(request, code) if creates else None)
             return
-        work = None if creates else self._likest(content, _REVISED if revises else _SAME_TEXT)
+        work = (
+            None
+            if creates
+            else self._likest(content, _REVISED if revises or in_hand else _SAME_TEXT)
+        )
         if in_hand and not work and not creates:
-            follows = revises and _likeness(content, in_hand.content) >= _REWRITTEN
+            follows = (revises or code) and _likeness(content, in_hand.content) >= _REWRITTEN
             work = in_hand if follows or not in_hand.versions else None
         if work or creates or code:
             self._note(work or self._begun(request, code), entry, content)
@@ -123,7 +127,8 @@ class Catalogue:
 
 
 def _content(text: str) -> set[str]:
-    return set(terms(text[:_COMPARED_CHARS]))
+    """Of its code alone if it has any, since what is said about the code changes every time."""
+    return set(terms((" ".join(text.split("```")[1::2]) or text)[:_COMPARED_CHARS]))
 
 
 def _likeness(one: set[str], other: set[str]) -> float:

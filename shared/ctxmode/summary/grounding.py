@@ -15,13 +15,14 @@ from ctxmode.summary.items import Fields
 from ctxmode.summary.known import Change, abbreviates, is_stale
 from ctxmode.summary.sources import Line
 from ctxmode.summary.tongues import tongue_of
-from ctxmode.text.numbers import meant_numbers, written_numbers
+from ctxmode.text.identifiers import identifiers
+from ctxmode.text.numbers import written_numbers
 from ctxmode.text.sentences import sentences
 from ctxmode.text.terms import terms
 
-# Tuned on the first half of benchmarks/summary_checks.
+# Tuned on the tuning part of benchmarks/summary_checks.py.
 _TELLING_WORDS = 3
-_FOUNDED = 0.4
+_FOUNDED, _LOOSELY_FOUNDED = 0.4, 0.15
 _SAME_CLAIM = 0.65
 _CLAUSE = re.compile(
     r"[，；：、（）()]|[,;:] | (?:and|but|because|so) |(?<=[\u3400-\u9fff]) (?=[\u3400-\u9fff])"
@@ -46,22 +47,18 @@ def content_of(text: str) -> set[str]:
 
 class _Claim(NamedTuple):
     content: set[str]
-    numbers: set[str]
+    amounts: set[str]
     negative: bool
 
 
+def _claim(words: str) -> _Claim:
+    amounts = (item.value for item in identifiers(words) if item.kind == "amount")
+    negative = not read(words).cues.isdisjoint(("negative", "declined"))
+    return _Claim(content_of(words), written_numbers(" ; ".join(amounts)), negative)
+
+
 def _claims(text: str) -> list[_Claim]:
-    clauses = (clause for sentence in sentences(text) for clause in _CLAUSE.split(sentence))
-    return [
-        _Claim(
-            content_of(clause) - set("不没未无别"), written_numbers(clause), _is_negative(clause)
-        )
-        for clause in clauses
-    ]
-
-
-def _is_negative(clause: str) -> bool:
-    return "negative" in read(clause).cues
+    return [_claim(clause) for sentence in sentences(text) for clause in _CLAUSE.split(sentence)]
 
 
 class Source:
@@ -76,12 +73,9 @@ class Source:
         replies = content_of(" ".join(line.text for line in piece if line.voice == "assistant"))
         self._foreign = content_of(self.text) - own - replies
         self._claims = [claim for line in piece for claim in _claims(line.own)]
-        self._sentences = [
-            (content_of(sentence), meant_numbers(sentence))
-            for line in piece
-            for sentence in sentences(line.text)
-            if any(map(str.isdigit, sentence))
-        ]
+        self._wishes = [c for line in piece if line.voice == "user" for c in _claims(line.own)]
+        said = (sentence for line in piece for sentence in sentences(line.own))
+        self._priced = [claim for sentence in said if (claim := _claim(sentence)).amounts]
 
     def grounded(self, fields: Fields, changes: Sequence[Change], start: int) -> Fields:
         """Less the lines that are made up, out of date, turned round, or somebody else's."""
@@ -103,15 +97,18 @@ class Source:
         # Feelings are put in the model's own words, and another language is a problem to repair.
         if field == "feelings" or tongue_of(text) not in ("", self.tongue):
             return True
-        if self.tongue in LANGUAGES and (self._names_another(text) or self._contradicts(text)):
+        if self.tongue in LANGUAGES and (
+            self._names_another(text) or self._contradicts(field, text)
+        ):
             return False
-        least = _FOUNDED if self.tongue in LANGUAGES else _FOUNDED / 2
+        # A goal is put more abstractly than the rest, and other languages' words are not stemmed.
+        least = _FOUNDED if self.tongue in LANGUAGES and field != "goals" else _LOOSELY_FOUNDED
         if len(used) >= _TELLING_WORDS and len(used & self._all) < least * len(used):
             return False
         mine, others = len(used & self._users), len(used & self._all - self._users)
         if field == "constraints":
             return mine > others and mine >= _FOUNDED * len(used)
-        return field != "goals" or mine >= others / 2
+        return field != "goals" or mine > 0 or others < 2 or len(used) > 2 * others
 
     def _names_another(self, text: str) -> bool:
         names = {term for name in _NAME.findall(text) for term in content_of(name)} - self._all
@@ -119,37 +116,30 @@ class Source:
             return True
         return not all(any(abbreviates(word, name) for word in self._all) for name in names)
 
-    def _contradicts(self, text: str) -> bool:
-        return any(self._is_turned(claim) or self._is_swapped(claim) for claim in _claims(text))
+    def _contradicts(self, field: str, text: str) -> bool:
+        # "Write the chapter", as an open item, agrees with "the chapter is not written".
+        turnable = field != "open" and read(text).cues.isdisjoint(("open", "declined"))
+        wished = field in ("goals", "decisions", "constraints")
+        return any(
+            (turnable and self._is_turned(claim, wished)) or self._is_swapped(claim)
+            for claim in _claims(text)
+        )
 
-    def _is_turned(self, claim: _Claim) -> bool:
-        """Whether all that says much the same says it with a "not", and this without, or back."""
-        if len(claim.content) < 2:
-            return False
-        least = max(2, _SAME_CLAIM * len(claim.content))
-        alike = [other for other in self._claims if len(claim.content & other.content) >= least]
-        return bool(alike) and all(other.negative != claim.negative for other in alike)
+    def _is_turned(self, claim: _Claim, wished: bool) -> bool:
+        """Whether all that says much the same says it with a "not" and this without, or back.
+
+        What the user wants is for the user's own words to settle.
+        """
+        for claims, fewest in ((self._wishes if wished else [], 1), (self._claims, 2)):
+            least = max(fewest, _SAME_CLAIM * len(claim.content))
+            if alike := [other for other in claims if len(claim.content & other.content) >= least]:
+                return all(other.negative != claim.negative for other in alike)
+        return False
 
     def _is_swapped(self, claim: _Claim) -> bool:
-        """Whether a number is given to something that the source gives another number."""
-        for number in claim.numbers:
-            own, other = (
-                max(
-                    (
-                        len(claim.content & words)
-                        for words, held in self._sentences
-                        if (number in held) is with_it
-                    ),
-                    default=0,
-                )
-                for with_it in (True, False)
-            )
-            stated = any(number in held for _, held in self._sentences)
-            if (
-                stated
-                and len(claim.numbers) == 1
-                and other >= own + (1 if min(claim.content, default="").isascii() else 2)
-                and other >= 0.75 * len(claim.content)
-            ):
-                return True
-        return False
+        """Whether an amount is given to something that the source gives another amount."""
+        own, other = [0], [0]
+        for source in self._priced if len(claim.amounts) == 1 else ():
+            shared = len(claim.content & source.content)
+            (own if claim.amounts <= source.amounts else other).append(shared)
+        return len(own) > 1 and max(other) > max(own) and max(other) >= len(claim.content) / 2

@@ -48,7 +48,7 @@ def commitments(
             kind="commitment",
             quote=quote,
             span=(sentence.start, sentence.start + len(own)),
-            strength=_strength(stage, bool(specific)),
+            strength=_strength(stage, bool(specific)) + bool(codes and stage == "done"),
             about=about,
             traits=(
                 stage,

@@ -1,5 +1,6 @@
 """What the user chose: in so many words, by pointing at an option, or by agreeing."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -17,7 +18,9 @@ _SENTENCE_CHARS = 240
 _ANSWER_CHARS = 90
 _QUESTION_CHARS = 70
 _MOST = 6
-CHOSEN, AGREED, WENT_ALONG = 5, 3, 1
+_RECOMMENDATION_CHARS = 160
+_NAME = re.compile(r"(?<=[^.!?] )[A-Z][\w.+#-]+|(?<=[\u3400-\u9fff]) ?[A-Za-z][A-Za-z\d.+#-]+")
+CHOSEN, ADVISED, AGREED, TAKEN_UP = 5, 4, 3, 2
 
 
 def decisions(
@@ -46,20 +49,25 @@ def _answer(
             return fact
     first = said[0]
     firm = wording["decisions.agreement"].match(first.own)
-    if not firm and not wording["decisions.assent"].match(first.own):
+    assents = firm or wording["decisions.assent"].match(first.own)
+    brief_reply = len(setting.asked) <= _RECOMMENDATION_CHARS
+    if not assents and not (brief_reply and wording.finds("decisions.takes_up", first.own)):
         return None
     if wording.finds("decisions.objection", " ".join(sentence.own for sentence in said[:2])):
         return None
     proposal = proposal_in(setting.asked, wording)
     if not topic(proposal):
         return None
+    if not firm and (not assents or len(said) + len(topic(first.own)) > 1):
+        if not brief_reply or not wording.finds("decisions.recommends", proposal):
+            return None
+        return _decision(blank, first, proposal, TAKEN_UP, "", ["taken up", "agreed"])
     # What follows the yes is often the next question.
     start, end = next(wording.clauses(first.own))
-    first = first if firm and len(first.own) <= 40 else first._replace(text=first.text[start:end])
-    offered = firm or len(said) + len(topic(first.own)) == 1
-    return _decision(
-        blank, first, proposal, AGREED if offered else WENT_ALONG, "", ["pointed", "agreed"]
-    )
+    if len(topic(first.own)) > 2:
+        first = Sentence(first.start, first.own[start:end], first.text[start:end])
+    strength = ADVISED if wording.finds("decisions.advice", proposal) else AGREED
+    return _decision(blank, first, proposal, strength, "", ["pointed", "agreed"])
 
 
 def _pointing(blank: Fact, sentence: Sentence, setting: Setting, wording: Wording) -> Fact | None:
@@ -117,7 +125,7 @@ def _stated(
         chooses = chooses or ((again or turned) and wording.finds("decisions.request", own))
         withdraws = wording.finds("decisions.withdrawal", own)
         change, turned = again or turned, again
-        if not (chooses or withdraws) or (asks and not (change and own.isascii())):
+        if not (chooses or withdraws) or (asks and not wording.finds("decisions.polite", own)):
             continue
         if wording.finds("sentence.supposed", own):
             continue
@@ -133,10 +141,10 @@ def _stated(
             traits = [
                 *marks("rejects", rejects),
                 *marks("subject", subject - rejects),
-                *flags(change=change or withdraws, withdrawal=withdraws and not chooses),
+                *flags(change=change or withdraws or rejects, withdrawal=withdraws and not chooses),
             ]
             question = _question(setting) if offered else ""
-            yield _decision(blank, part, chosen, CHOSEN if chooses else AGREED, question, traits)
+            yield _decision(blank, part, chosen, CHOSEN if chooses else ADVISED, question, traits)
 
 
 def _subject(words: str, wording: Wording) -> set[str]:
@@ -178,6 +186,7 @@ def _decision(
             *traits,
             *marks("topic", topic(chosen)),
             *marks("topic", topic(about) - topic(chosen)),
+            *marks("name", topic(" ".join(_NAME.findall(chosen)))),
             *marks("code", {squash(item.value) for item in codes(chosen)}),
         ),
     )

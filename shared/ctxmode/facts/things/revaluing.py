@@ -6,18 +6,16 @@ meant and nothing tells them apart, all stay, linked so that none is shown witho
 
 from collections.abc import Iterable
 from dataclasses import replace
-from difflib import SequenceMatcher
 
 from ctxmode.facts.register import CANDIDATES, Register
 from ctxmode.facts.things.reversing import close_promises, reconsider, retire_with_companions
-from ctxmode.facts.things.traits import marked, marks, parts_of, shelf
+from ctxmode.facts.things.traits import is_alike, marked, marks, parts_of, shelf
+from ctxmode.facts.things.values import CODES
 from ctxmode.records import Fact
 from ctxmode.text.terms import squash, terms
 
 _JUST_SAID = 4
 """In positions: two turns."""
-_ALIKE = 0.7
-"""How much of a mistyped code its correction repeats."""
 _FAMILIES = (
     {"amount", "number"},
     {"id", "phone", "number"},
@@ -82,8 +80,7 @@ def _same_key(register: Register, fact: Fact) -> tuple[list[int], list[int]]:
         if not change and not any(_shared(facts[n], fact) for n in same):
             return [], [n for n in same if _comparable(facts[n], fact)]
     fitting = [n for n in same if _comparable(facts[n], fact)]
-    partly = [n for n in fitting if marked(facts[n], "measure") == {"moment"}]
-    if partly and marked(fact, "measure") != {"moment"}:
+    if not all(_replaced_part(facts[n], fact) for n in fitting):
         return [], fitting
     if not change:
         apart = [n for n in fitting if _of_other_work(facts[n], fact)]
@@ -147,11 +144,10 @@ def _likeliest(register: Register, numbers: Iterable[int], fact: Fact) -> list[i
         old = register.facts[number]
         value = squash(old.value)
         named = any(value in words or words in value for words in rejected)
-        coded = len(value) > 5 and not marked(old, "measure").isdisjoint(("id", "phone", "email"))
-        alike = SequenceMatcher(None, value, squash(fact.value)).ratio() if coded else 0
+        alike = not marked(old, "measure").isdisjoint(CODES) and is_alike(old.value, fact.value)
         age = (fact.position or 0) - (old.position or 0)
         recent = old.session == fact.session and age <= _JUST_SAID
-        return named, _shared(old, fact), alike >= _ALIKE, -age if recent else -_JUST_SAID - 1
+        return named, _shared(old, fact), alike, -age if recent else -_JUST_SAID - 1
 
     scores = {number: likelihood(number) for number in numbers}
     return [number for number, score in scores.items() if score == max(scores.values())]
@@ -163,25 +159,51 @@ def _said_after(one: Fact, other: Fact) -> bool:
 
 def _succeeding(old: Fact, new: Fact) -> Fact:
     """The new value, of the thing that the old one belonged to."""
-    if parts_of(new) < parts_of(old) and "owned" in old.traits:
+    partly = _replaced_part(old, new) != old.value
+    if partly or (parts_of(new) < parts_of(old) and "owned" in old.traits):
         return _in_place_of(old, new)
     kept = [t for t in old.traits if t.startswith(("topic:", "part:")) and t not in new.traits]
-    return replace(new, about=new.about or old.about, traits=(*new.traits, *kept))
+    return replace(
+        new,
+        about=new.about or old.about,
+        strength=max(new.strength, old.strength),
+        traits=(*new.traits, *kept),
+    )
+
+
+def _replaced_part(old: Fact, new: Fact) -> str:
+    """Of "Tuesday at 10am", a new day replaces the day alone. Empty where the part is not known."""
+    measure = marked(new, "measure")
+    if marked(old, "measure") != {"moment"} or measure not in ({"date"}, {"time"}):
+        return old.value
+    return min(marked(old, "day" if "date" in measure else "hour"), default="")
 
 
 def _in_place_of(old: Fact, new: Fact) -> Fact:
     """A value that names no subject takes the old one's, and shows the old line put right."""
     line = min(marked(old, "line"), default=old.quote)
     line = f"{old.key}: {old.value}" if marked(old, "rejects") or old.value not in line else line
+    part = _replaced_part(old, new)
+    if part != old.value:
+        traits = [t.replace(part, new.value) if t.endswith(f":{part}") else t for t in old.traits]
+        pieces = tuple(t for t in traits if t.startswith(("measure:", "day:", "hour:")))
+        new = replace(new, value=old.value.replace(part, new.value, 1), traits=pieces)
     inherited = [
-        t for t in old.traits if not t.startswith(("line:", "rejects:", "measure:", "revised"))
+        t
+        for t in old.traits
+        if not t.startswith(("line:", "rejects:", "measure:", "day:", "hour:", "revised"))
     ]
     traits = [t for t in inherited if t != f"code:{squash(old.value)}"]
-    traits += [t for t in new.traits if t.startswith(("code:", "measure:"))]
+    traits += [t for t in new.traits if t.startswith(("code:", "measure:", "day:", "hour:"))]
     traits += marks("line", [line.replace(old.value, new.value, 1)])
     key = old.key if old.kind == "value" else new.key
     return replace(
-        new, key=key, about=old.about, reach=old.reach, traits=tuple(dict.fromkeys(traits))
+        new,
+        key=key,
+        about=old.about,
+        reach=old.reach,
+        strength=max(old.strength, 4),
+        traits=tuple(dict.fromkeys(traits)),
     )
 
 
@@ -199,7 +221,7 @@ def _supersede(register: Register, old: int, number: int) -> None:
     retire_with_companions(register, old, number)
     _revise_line(register, before, fact)
     # The assistant's echoes of an identifier go with the user's statement of it.
-    coded = not marked(before, "measure").isdisjoint(("id", "phone", "email"))
+    coded = not marked(before, "measure").isdisjoint(CODES)
     for echo in list(register.shelves.under(shelf("holds", before, squash(before.value)))):
         if coded and echo in register.current:
             register.retire(echo, number)
@@ -245,6 +267,8 @@ def _correct(register: Register, number: int) -> None:
     if len(best) == 1 and _is_meant(facts[best[0]], fact, alone=len(exact or meant) == 1):
         facts[number] = _in_place_of(facts[best[0]], fact)
         _supersede(register, best[0], number)
+    elif "faint" in fact.traits and marked(fact, "topic"):
+        return  # "Sorry, I have 2 dogs" corrects nothing.
     else:
         for old in best[:CANDIDATES]:
             if not marked(fact, "topic") or "mistake" in fact.traits or _shared(facts[old], fact):
@@ -254,12 +278,12 @@ def _correct(register: Register, number: int) -> None:
 
 def _is_meant(old: Fact, correction: Fact, alone: bool) -> bool:
     value, words = squash(old.value), marked(correction, "topic")
-    if marked(old, "measure") == {"moment"} or value == squash(correction.value):
+    if not _replaced_part(old, correction) or value == squash(correction.value):
         return False
     if any(value in rejected or rejected in value for rejected in marked(correction, "rejects")):
         return True
-    if SequenceMatcher(None, value, squash(correction.value)).ratio() >= _ALIKE and len(value) > 7:
-        return "mistake" in correction.traits or not words
+    if not marked(old, "measure").isdisjoint(CODES) and is_alike(old.value, correction.value):
+        return "mistake" in correction.traits or not words or "record" not in old.traits
     if words & (marked(old, "topic") | set(terms(old.quote))):
         return True
     recent = (correction.position or 0) - (old.position or 0) <= _JUST_SAID

@@ -143,13 +143,15 @@ def _redecide(register: Register, number: int, near: list[int]) -> None:
 
 def _rejects(new: Fact, old: Fact) -> bool:
     chosen = set(terms(old.value)) if old.kind == "value" else marked(old, "topic")
-    if _covered(marked(new, "rejects"), chosen) < _MOST_OF or "withdrawal" in old.traits:
+    rejects = marked(new, "rejects")
+    named = rejects & (marked(old, "name") - marked(old, "subject"))
+    if (not named and _covered(rejects, chosen) < _MOST_OF) or "withdrawal" in old.traits:
         return False
     # "Postgres, not MySQL" agrees with "we moved to Postgres because MySQL was slow".
     choice = marked(new, "topic") - marked(new, "subject")
     if "withdrawal" not in new.traits and choice and choice <= chosen:
         return False
-    subject = marked(new, "subject")
+    subject = marked(new, "subject") - marked(old, "name")
     return not subject or not marked(old, "subject") or bool(subject & _words(old))
 
 

@@ -6,10 +6,12 @@ part      a term of a value's key            measure   date, time, amount, id, p
 topic     a term of what else was said       code      an identifier that it mentions
 subject   a term of what was being decided   over      a term of an option that was not chosen
 rejects   a term of what it turns away from  deed      the terms of one thing promised
+name      a term that is a proper name       hour      with day, the two parts of a moment
 line      the statement put right, with a new value in place of the old
 """
 
 from collections.abc import Hashable, Iterable
+from difflib import SequenceMatcher
 from itertools import islice
 
 from ctxmode.facts.index import Shelves
@@ -19,6 +21,7 @@ from ctxmode.text.terms import squash, terms
 
 _MOST_TERMS = 16
 _OF_ONE_THING = 4
+_ALIKE = 0.7
 
 
 def marks(name: str, texts: Iterable[str]) -> list[str]:
@@ -37,6 +40,11 @@ def marked(fact: Fact, name: str) -> set[str]:
 def parts_of(fact: Fact) -> set[str]:
     """A value that was stored without traits still has its key."""
     return marked(fact, "part") or set(terms(fact.key)) or {fact.key}
+
+
+def is_alike(one: str, other: str) -> bool:
+    """Whether a code may be another one typed again."""
+    return len(one) > 5 and SequenceMatcher(None, squash(one), squash(other)).ratio() >= _ALIKE
 
 
 def shelf(name: str, fact: Fact, text: str = "") -> Hashable:
@@ -72,6 +80,8 @@ def statement(fact: Fact) -> str:
         return fact.quote
     words = load(detect(fact.quote), "things")
     text = fact.quote
+    if "taken up" in fact.traits:
+        return str(words["taken_up"].format(text=fact.value))
     if fact.kind == "value":
         if line := marked(fact, "line"):
             return min(line) if "revised" in fact.traits else f"{text} → {min(line)}"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ctxmode.facts.things.traits import flags, marks
+from ctxmode.facts.things.traits import flags, is_alike, marks
 from ctxmode.facts.things.wording import Extent, Sentence, Wording, topic, without, wording_of
 from ctxmode.languages import detect
 from ctxmode.records import Fact
@@ -106,10 +106,17 @@ def keyed(fact: Fact, said: str = "", wording: Wording | None = None) -> Fact:
         *marks("part", () if "correction" in fact.traits else _parts(wording, bare)),
         *marks("measure", [measure] if measure else []),
         *marks("rejects", rejected),
+        *marks("hour", wording["values.hour"].findall(fact.value)[: measure == "moment"]),
+        *marks("day", _days(wording, fact.value)[: measure == "moment"]),
         *flags(record=record, owned=owned, dependent=wording["values.dependent"].match(key)),
         *flags(mistake=mistake, change=change and not another),
     )
-    strength = 4 if record or lasting or measure else 3
+    known = any(wording.finds(f"values.{name}", key) for name in ("measured", "named"))
+    strength = 5 if record or lasting else 4 if known or owned or change else 3
+    if "correction" in fact.traits and not (
+        mistake or rejected or wording.finds("sentence.firm", said)
+    ):
+        traits, strength = (*traits, "faint"), 2
     return replace(
         fact, traits=traits, reach="lasting" if lasting else "conversation", strength=strength
     )
@@ -131,6 +138,11 @@ def measure_of(value: str, wording: Wording) -> str:
     if wording.finds("values.day", value):
         return "date"
     return "number" if wording["values.measurable"].match(value) else ""
+
+
+def _days(wording: Wording, value: str) -> list[str]:
+    dates = [item.value for item in identifiers(value) if item.kind == "date"]
+    return dates or wording["values.day"].findall(value)
 
 
 def _uncued(wording: Wording, text: str) -> str:
@@ -191,7 +203,14 @@ def _in_clause(wording: Wording, sentence: Sentence, clause: Extent) -> Iterator
         return
     asks = wording.finds("sentence.question", words)
     if not asks and (found := _by_form(wording, sentence, clause)):
-        yield found
+        # "Find one where the rating is 4" describes what is looked for.
+        ours = found.flag or wording.finds("values.personal", found.key)
+        if (
+            ours
+            or wording.finds("values.record", found.key)
+            or not wording.finds("sentence.search", own)
+        ):
+            yield found
         return
     rejected = [match.span(1) for match in wording.rejections(words) if match[0][0] in "nN不而"]
     for kind, _, first, last in identifiers(words):
@@ -273,7 +292,7 @@ def _unnamed(wording: Wording, sentence: Sentence, setting: Setting) -> Iterator
     rest = without(own, rejections)
     for start, end in kept:
         rest = rest.replace(own[start:end], " ")
-    if (cued or turned) and len(topic(rest)) <= _CORRECTION_TERMS:
+    if (cued or turned or _retyped(own, setting)) and len(topic(rest)) <= _CORRECTION_TERMS:
         for start, end in kept:
             key = measure_of(own[start:end], wording) or "number"
             yield _Found(key, start, end, (0, len(own)), "correction")
@@ -284,6 +303,13 @@ def _unnamed(wording: Wording, sentence: Sentence, setting: Setting) -> Iterator
         kind, _, start, end = codes[0]
         fitting = [key for key in labels if wording.finds("values.record", key) == (kind == "id")]
         yield _Found(plain_key((fitting or labels)[0]), start, end, (0, len(own)))
+
+
+def _retyped(sentence: str, setting: Setting) -> bool:
+    """Whether a phone number or address is nearly the last message's. Two orders' numbers may be."""
+    new = [item for item in identifiers(sentence) if item.kind in ("phone", "email")]
+    old = identifiers(setting.said[0][-_LOOK_BACK:]) if new and setting.said else []
+    return any(a.value != b.value and is_alike(a.value, b.value) for a in old for b in new)
 
 
 def _measures(wording: Wording, text: str) -> list[Extent]:
