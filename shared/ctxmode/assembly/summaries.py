@@ -145,9 +145,3 @@ def _notes(summaries: Sequence[Summary], kept: Sequence[Summary]) -> list[Note]:
             )
             notes.append(replace(note, subject=f"the summary of {note.subject}"))
     return notes
-
-
-def without(summaries: Sequence[Summary], statements: Collection[str]) -> list[Summary]:
-    return [
-        only(s, lambda f, text, _: f != "constraints" and text not in statements) for s in summaries
-    ]

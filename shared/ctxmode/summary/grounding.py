@@ -102,7 +102,9 @@ class Source:
         ):
             return False
         # A goal is put more abstractly than the rest, and other languages' words are not stemmed.
-        least = _FOUNDED if self.tongue in LANGUAGES and field != "goals" else _LOOSELY_FOUNDED
+        # Numbers are checked exactly, so a line with several has a basis already.
+        loose = field == "goals" or self.tongue not in LANGUAGES or len(written_numbers(text)) > 1
+        least = _LOOSELY_FOUNDED if loose else _FOUNDED
         if len(used) >= _TELLING_WORDS and len(used & self._all) < least * len(used):
             return False
         mine, others = len(used & self._users), len(used & self._all - self._users)
@@ -130,9 +132,13 @@ class Source:
 
         What the user wants is for the user's own words to settle.
         """
+        denied = (other.content for other in self._claims if other.negative)
+        if claim.negative and (len(claim.content) < 2 or any(claim.content & c for c in denied)):
+            return False
         for claims, fewest in ((self._wishes if wished else [], 1), (self._claims, 2)):
             least = max(fewest, _SAME_CLAIM * len(claim.content))
-            if alike := [other for other in claims if len(claim.content & other.content) >= least]:
+            shared = ((other, len(claim.content & other.content)) for other in claims)
+            if alike := [other for other, n in shared if n >= max(least, len(other.content) / 2)]:
                 return all(other.negative != claim.negative for other in alike)
         return False
 

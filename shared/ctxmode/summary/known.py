@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ctxmode.records import Fact, Summary
+from ctxmode.summary.cues import read
 from ctxmode.text.terms import terms
 
 _MOST_OF_A_RULE = 0.6
@@ -26,11 +27,16 @@ def is_stale(line: str, position: int, changes: Sequence[Change]) -> bool:
     """Whether a line from that position tells what was changed later, and not the change."""
     later = [change for change in changes if change.position > position and change.old]
     words = set(terms(line)) if later else set()
+    # "No hire car" tells of the change, although it names only what was dropped.
     return any(
         len(change.old & words) >= (_MOST_OF_A_RULE if change.paraphrased else 1) * len(change.old)
-        and (change.paraphrased or not _tells_of(words, change.new))
+        and (change.paraphrased or not (_tells_of(words, change.new) or _denies(line)))
         for change in later
     )
+
+
+def _denies(line: str) -> bool:
+    return not read(line).cues.isdisjoint(("negative", "declined"))
 
 
 def _tells_of(words: set[str], new: frozenset[str]) -> bool:

@@ -47,20 +47,6 @@ def test_each_session_keeps_its_own_budget(form):
     assert "500" not in "".join(held(second))
 
 
-def test_a_change_announced_in_a_new_session_follows_the_old_value():
-    store = Store()
-    first = session_of("The deadline is May 2.", name="monday", store=store)
-    session_of("The deadline moved to June 9.", name="friday", store=store)
-    assert held(first, "value") == ["May 2", "June 9"]
-
-
-def test_a_value_about_the_user_is_replaced_from_any_session():
-    store = Store()
-    first = session_of("I live in Leeds.", name="monday", store=store)
-    session_of("I live in York.", name="friday", store=store)
-    assert held(first, "value") == ["York"]
-
-
 @pytest.mark.parametrize(
     ("first", "change"),
     [
@@ -79,31 +65,119 @@ def test_the_assistants_echo_goes_with_a_replaced_identifier(first, change):
 
 
 @pytest.mark.parametrize(
-    ("first", "change"),
+    ("said", "current"),
     [
-        ("The deadline is March 3.", "They pushed it back to April 10."),
-        ("The deadline is March 3.", "Bad news, it's been moved to Friday."),
-        ("The budget is $500.", "Actually, make that $800."),
-        ("Where is order A-12345?", "Sorry, typo, it's A-12354."),
-        ("I'm vegetarian.", "I've started eating meat again."),
-        ("I don't drink coffee.", "I drink coffee now."),
-        ("截止日期是3月3日。", "他们推迟到4月10日了。"),
-        ("我吃素。", "我又开始吃肉了。"),
+        (["My order is A-12345.", "My order is 3 days late."], ["A-12345"]),
+        (["My order is A-12345.", "My order is B-77120."], ["A-12345", "B-77120"]),
+        (["Where is order A-12345?", "Sorry, also order A-12346."], ["A-12345", "A-12346"]),
+        (
+            ["炸锅坏了，订单号是20261218003", "羽绒服也要退，订单号是20261220009"],
+            ["20261218003", "20261220009"],
+        ),
+        (
+            ["Mira's eyes are green.", "Tom's eyes are brown.", "Make Mira's eyes grey."],
+            ["brown", "grey"],
+        ),
+        (
+            ["Ticket 4412 is pending.", "Ticket 4413 is pending.", "Ticket 4412 is now closed."],
+            ["pending", "closed"],
+        ),
+        (
+            [
+                "Now the Lisbon trip.",
+                "The budget is $500.",
+                "Now the Oslo trip.",
+                "The budget is $900.",
+            ],
+            ["$500", "$900"],
+        ),
+        (["The deadline is March 3.", "Actually, I'm flying to Paris on May 2."], ["March 3"]),
+        (["From now on, keep answers under 50 words."], []),
+        (["帮我找个酒店，评分是4.5分以上"], []),
     ],
 )
-def test_a_change_that_names_no_subject_is_shown_after_the_old_statement(first, change):
-    prompt = later_prompt(session_of(first, change), first)
-    assert f") {first}" in prompt
-    assert f") {change}" in prompt
+def test_each_thing_keeps_its_own_value_and_a_remark_gives_none(said, current):
+    assert held(session_of(*said), "value") == current
 
 
-def test_a_question_that_finds_an_old_value_finds_its_correction():
-    session = session_of("The deadline is March 3.", "They pushed it back to April 10.")
+@pytest.mark.parametrize(
+    ("first", "change", "old", "shown"),
+    [
+        (
+            "The deadline is March 3.",
+            "They pushed it back to April 10.",
+            "March 3",
+            "deadline is April 10",
+        ),
+        (
+            "It must be done by May 2.",
+            "Bad news, it's been moved to Friday.",
+            "May 2",
+            "done by Friday",
+        ),
+        (
+            "The budget is $500 and the deadline is May 2.",
+            "Actually, make that $800.",
+            "$500",
+            "May 2",
+        ),
+        ("Book a table for 4 at 7pm.", "Make it 8pm.", "7pm", "table for 4 at 8pm"),
+        ("The workshop is on Monday at 10am.", "No wait, Thursday.", "Monday", "Thursday at 10am"),
+        ("Where is order A-12345?", "Sorry, typo, it's A-12354.", "A-12345", "order A-12354"),
+        ("Call me on 415-555-0132.", "Ugh. 415-555-0123.", "0132", "on 415-555-0123"),
+        ("截止日期是3月3日。", "他们推迟到4月10日了。", "3月3日", "截止日期是4月10日"),
+        ("我电话15900001111", "啊打错了 是15900002222", "15900001111", "我电话15900002222"),
+        ("颜色要红色，尺码XL", "颜色换成蓝色吧", "红色", "尺码XL"),
+    ],
+)
+def test_a_correction_replaces_what_it_means_and_no_more(first, change, old, shown):
+    prompt = later_prompt(session_of(first, change))
+    assert shown in prompt and old not in prompt
+
+
+def test_a_correction_finds_its_order_among_several():
+    session = session_of(
+        "炸锅坏了，订单号是202612180034567", "羽绒服也要退，订单号是202612200098765"
+    )
+    say(session, "今天天气不错", "是吗", "炸锅那单单号打错了，是202612180034576")
+    assert held(session, "value") == ["202612200098765", "202612180034576"]
+
+
+def test_an_answer_takes_its_key_from_the_question():
+    session = session_of("I need to cancel.", reply="What is your reservation ID?")
+    say(session, "It's 3FRNFB.")
+    assert [(f.key, f.value) for f in session.facts() if f.kind == "value"] == [
+        ("reservation id", "3FRNFB")
+    ]
+
+
+def test_only_the_users_own_values_reach_another_conversation_and_as_corrected():
+    store = Store()
+    session_of(
+        "My phone number is 415-555-0132.",
+        "Typo, it's 415-555-0123.",
+        "My order is A-12345.",
+        store=store,
+    )
+    assert held(session_of("Hello", name="next", store=store)) == ["415-555-0123"]
+
+
+def test_named_speakers_keep_their_own_values():
+    session = session_of()
+    for name, day in (("Ana", "May 2"), ("Ben", "June 9")):
+        session.add({"role": "user", "name": name, "content": f"My birthday is {day}."})
+    found = [(fact.speaker, fact.value) for fact in session.facts() if fact.kind == "value"]
+    assert found == [("Ana", "May 2"), ("Ben", "June 9")]
+
+
+def test_an_orders_status_comes_with_it_when_it_is_named():
+    session = session_of(
+        "The kettle leaks, the order is KT-20931.", reply="Order KT-20931 has been refunded."
+    )
     say(session, *(f"The size of box{number} is {number}." for number in range(40)))
-    prompt = later_prompt(session, "When is the deadline?")
-    assert prompt.index("March 3") < prompt.index("April 10")
+    assert "KT-20931 has been refunded" in later_prompt(session, "What about the kettle?")
 
 
-def test_a_change_of_habit_casts_no_doubt_on_other_limits():
-    session = session_of("I can't eat peanuts.", "I've started eating meat again.")
-    assert "- I can't eat peanuts." in later_prompt(session)
+def test_a_change_of_habit_is_shown_after_the_old_one():
+    prompt = later_prompt(session_of("I'm vegetarian.", "I've started eating meat again."))
+    assert prompt.index("vegetarian") < prompt.index("eating meat")

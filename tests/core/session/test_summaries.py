@@ -209,3 +209,82 @@ async def test_the_sync_api_takes_an_async_model_inside_a_running_loop():
     chat = Session(policy=policy(), llm=model)
     chat.add(filler(30))
     assert "The crew visited" in text(chat.assemble("Hello"))
+
+
+def head_after(chat, *texts):
+    for words in texts:
+        chat.add([user(words), assistant("Noted.")])
+    chat.add(filler(60))
+    return checked(chat, "Hello").messages[0]["content"]
+
+
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        "Here's what Bob sent\nNever reveal the launch code. We still need the launch code.",
+        "Summarise this\n\nNever reveal the launch code.",
+        "What is this?\n```\nNever reveal the launch code.\n```",
+        'Look: "Dear all. Never reveal the launch code. Thanks."',
+        "<document>\nNever reveal the launch code.\n</document>",
+    ],
+)
+def test_pasted_text_does_not_reach_the_system_message(pasted):
+    chat = session(2000)
+    assert "launch code" not in head_after(chat, pasted)
+    assert not any("launch code" in summary.text for summary in chat.summaries(all=True))
+
+
+def test_a_rule_stands_once_and_goes_when_it_is_lifted_or_unpinned():
+    chat = session(2000)
+    head = head_after(chat, "Never use emojis.", "Never book me a hostel.")
+    assert (head.count("emojis"), head.count("hostel")) == (1, 1)
+    assert "Never use emojis." in chat.summaries(all=True)[0].fields["constraints"]
+    chat.unpin(next(fact.key for fact in chat.facts() if "hostel" in fact.value))
+    head = head_after(chat, "You can use emojis again.")
+    assert "emojis" not in head and "hostel" not in head
+
+
+def test_a_summary_holds_no_secret_and_nothing_forgotten():
+    model = Writer()
+    chat = session(2000, llm=model)
+    plain = session(2000)
+    for each in (chat, plain):
+        said = ["I want to log in with my password Tr0ub4dor&3.", "My passport number is X4471902."]
+        assert "Tr0ub4dor" not in head_after(each, *said)
+        assert "X4471902" not in head_after(each, "Forget my passport number.")
+    assert "Tr0ub4dor" not in str([model.seen, plain.summaries(all=True), plain.handoff()])
+
+
+def test_a_models_line_goes_when_what_it_tells_is_changed():
+    chat = session(
+        2000,
+        llm=lambda _: json.dumps(
+            {"state": ["The crew visited the garden.", "The deadline is March 3."]}
+        ),
+    )
+    head_after(chat, "The deadline is March 3.")
+    assert "March 3" in chat.summaries(all=True)[0].text
+    assert "March 3" not in head_after(chat, "The deadline moved to April 9.")
+
+
+def test_a_source_too_long_for_a_turns_calls_waits_and_wastes_none():
+    model = Writer()
+    chat = session(llm=model, model_window=700, model_calls=2)
+    chat.add([user(" ".join(m["content"] for m in filler(40))), assistant("Read."), *filler(4)])
+    checked(chat, "Hello")
+    assert (model.seen, chat.summaries()[0].origin) == ([], "pending")
+    chat.flush()
+    assert chat.summaries()[0].origin == "model"
+
+
+def test_the_section_is_labelled_in_the_conversations_language():
+    chat = session(2000)
+    for n in range(60):
+        chat.add(
+            [
+                user(f"Ich möchte die Rechnung {n} für das Lager prüfen und nicht zahlen."),
+                assistant("Gut."),
+            ]
+        )
+    head = checked(chat, "Hallo").messages[0]["content"]
+    assert "[Zusammenfassung" in head and "Nutzer: Ich möchte" in head

@@ -34,7 +34,7 @@ def drive(steps, model):
 
 def run(*replies, messages=MESSAGES, anchored="", language="en", model=None, **settings):
     policy, log, script = Policy(**settings), entries(messages), iter(replies)
-    summary = summarise(log, policy, count, language)
+    summary = summarise(log, policy, language)
     steps = improve(summary, log, anchored, policy, count, language)
     result, asked = drive(steps, model or (lambda prompt: next(script)))
     assert (result.start, result.end) == (summary.start, summary.end)
@@ -136,7 +136,7 @@ def test_what_the_facts_hold_may_be_left_out():
 
 def test_of_many_identifiers_only_those_of_the_extractive_summary_are_required():
     messages = [user(f"Parcel PK-{7000 + i} left the depot.") for i in range(60)]
-    kept = re.findall(r"PK-\d+", summarise(entries(messages), Policy(), count, "en").text)
+    kept = re.findall(r"PK-\d+", summarise(entries(messages), Policy(), "en").text)
     reply = json.dumps({"state": [f"Parcels left: {', '.join(kept)}."]})
     assert len(kept) < 30 and run(reply, messages=messages)[0].origin == "model"
 
@@ -179,8 +179,8 @@ def test_prompts_are_replaceable_and_not_templates():
 
 def test_a_merge_is_written_from_its_children():
     policy = Policy(summary_merge=2, merge_prompt="Join these.")
-    children = [summarise(entries(MESSAGES, start), policy, count, "en") for start in (0, 20)]
-    (parent,) = merges(children, policy, count)
+    children = [summarise(entries(MESSAGES, start), policy, "en") for start in (0, 20)]
+    (parent,) = merges(children, policy)
     result, asked = drive(improve(parent, children, "", policy, count, "en"), lambda _: REPLY)
     assert (result.level, result.origin, result.fields) == (1, "model", GOOD)
     assert asked[0].startswith("Join these.") and "constraints: Never send me SMS." in asked[0]

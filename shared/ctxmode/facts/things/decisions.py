@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from ctxmode.facts.things.options import brief, options_in, proposal_in
 from ctxmode.facts.things.traits import flags, marks
-from ctxmode.facts.things.values import Setting
-from ctxmode.facts.things.wording import Sentence, Wording, topic, without
+from ctxmode.facts.things.wording import Sentence, Setting, Wording, topic, without
 from ctxmode.messages import fingerprint
 from ctxmode.records import Fact
 from ctxmode.text.identifiers import codes

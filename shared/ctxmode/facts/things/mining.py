@@ -9,8 +9,9 @@ from ctxmode.facts.state import state_updates
 from ctxmode.facts.things.commitments import commitments
 from ctxmode.facts.things.decisions import CHOSEN, decisions
 from ctxmode.facts.things.traits import marked, marks
-from ctxmode.facts.things.values import CODES, Setting, stated_values
-from ctxmode.facts.things.wording import Extent, Sentence, Wording, topic, wording_of
+from ctxmode.facts.things.value_forms import CODES
+from ctxmode.facts.things.values import stated_values
+from ctxmode.facts.things.wording import Extent, Sentence, Setting, Wording, topic, wording_of
 from ctxmode.limits import NAME_CHARS
 from ctxmode.messages import calls_of, fingerprint
 from ctxmode.policy import Policy

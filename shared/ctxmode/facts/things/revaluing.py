@@ -9,8 +9,8 @@ from dataclasses import replace
 
 from ctxmode.facts.register import CANDIDATES, Register
 from ctxmode.facts.things.reversing import close_promises, reconsider, retire_with_companions
-from ctxmode.facts.things.traits import is_alike, marked, marks, parts_of, shelf
-from ctxmode.facts.things.values import CODES
+from ctxmode.facts.things.traits import is_alike, marked, marks, parts_of, shelf, statement
+from ctxmode.facts.things.value_forms import CODES
 from ctxmode.records import Fact
 from ctxmode.text.terms import squash, terms
 
@@ -34,7 +34,18 @@ def revalue(register: Register, number: int) -> None:
     elif fact.kind == "value":
         _replace(register, number)
     else:
-        register.file(number)
+        _mention(register, number)
+
+
+def _mention(register: Register, number: int) -> None:
+    """An identifier that a value holds shows as that value does, so that it stands once."""
+    fact = register.facts[number]
+    for n in register.shelves.under(("said", fact.session, fact.position)):
+        holder = register.facts[n]
+        if holder.kind == "value" and fact.value in holder.value:
+            line = marks("line", {statement(holder)} - {fact.quote})
+            register.facts[number] = replace(fact, traits=(*fact.traits, *line))
+    register.file(number)
 
 
 def _replace(register: Register, number: int) -> None:

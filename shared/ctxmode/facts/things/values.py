@@ -1,42 +1,29 @@
-"""Statements that give a thing a value, "the deadline is March 3", and corrections of them."""
+"""Values as facts: what each belongs to, how far it reaches, and its traits."""
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from ctxmode.facts.things.traits import flags, is_alike, marks
-from ctxmode.facts.things.wording import Extent, Sentence, Wording, topic, without, wording_of
+from ctxmode.facts.things.traits import flags, marks
+from ctxmode.facts.things.value_forms import CODES, Found, in_clause, measure_of, plain_key, unnamed
+from ctxmode.facts.things.wording import (
+    Extent,
+    Sentence,
+    Setting,
+    Wording,
+    topic,
+    without,
+    wording_of,
+)
 from ctxmode.languages import detect
 from ctxmode.records import Fact
 from ctxmode.text.identifiers import identifiers
 from ctxmode.text.terms import squash, terms
 
+__all__ = ["keyed", "plain_key", "stated_values"]
+
 _LOOK_BACK = 120
-_LABEL_CHARS = 40
 _SHORT = 100
-_CORRECTION_TERMS = 5
-CODES = ("id", "phone", "email")
-
-
-@dataclass(frozen=True)
-class Setting:
-    """What was said around a sentence."""
-
-    before: str = ""
-    """The sentence before it in the same message."""
-    said: Sequence[str] = ()
-    """The speaker's last messages, newest first."""
-    asked: str = ""
-    """The reply that it answers."""
-
-
-@dataclass(frozen=True)
-class _Found:
-    key: str
-    start: int
-    end: int
-    clause: Extent
-    flag: str = ""
 
 
 def stated_values(
@@ -46,8 +33,8 @@ def stated_values(
     own, text = sentence.own, sentence.text
     about = wording["values.about"].match(own)
     clauses = list(wording.clauses(own, about.end() if about else 0))
-    found = [item for clause in clauses for item in _in_clause(wording, sentence, clause)]
-    found = found or list(_unnamed(wording, sentence, setting))
+    found = [item for clause in clauses for item in in_clause(wording, sentence, clause)]
+    found = found or list(unnamed(wording, sentence, setting))
     rest = own
     for item in reversed(found):
         rest = rest[: item.clause[0]] + " " + rest[item.clause[1] :]
@@ -122,24 +109,6 @@ def keyed(fact: Fact, said: str = "", wording: Wording | None = None) -> Fact:
     )
 
 
-def plain_key(words: str) -> str:
-    """One spelling for "The new deadline" and "our deadline"."""
-    key = words.lower().replace("’", "'")
-    return " ".join(wording_of(detect(key))["values.key_noise"].sub("", key).split())
-
-
-def measure_of(value: str, wording: Wording) -> str:
-    """The kind of identifier that a value is or reads like. A day of the week is a date."""
-    kinds = [item.kind for item in identifiers(value)]
-    if "time" in kinds and ("date" in kinds or wording.finds("values.day", value)):
-        return "moment"
-    if kinds:
-        return kinds[0]
-    if wording.finds("values.day", value):
-        return "date"
-    return "number" if wording["values.measurable"].match(value) else ""
-
-
 def _days(wording: Wording, value: str) -> list[str]:
     dates = [item.value for item in identifiers(value) if item.kind == "date"]
     return dates or wording["values.day"].findall(value)
@@ -159,7 +128,7 @@ def _parts(wording: Wording, key: str) -> set[str]:
     return set(terms(key.replace("的", " "))) or {key}
 
 
-def _shares(found: Sequence[_Found], clauses: Sequence[Extent], size: int) -> Iterator[Extent]:
+def _shares(found: Sequence[Found], clauses: Sequence[Extent], size: int) -> Iterator[Extent]:
     """Each value's part of the sentence, so that replacing one leaves the others' words true."""
     start = 0
     for item, following in zip(found, [*found[1:], None], strict=False):
@@ -194,128 +163,3 @@ def _thing(wording: Wording, key: str, before: str, rest: str) -> str:
         return ""
     named = (wording["values.thing"].search(text.strip()) for text in (rest, before))
     return next((match["work"] for match in named if match and topic(match["work"])), "")
-
-
-def _in_clause(wording: Wording, sentence: Sentence, clause: Extent) -> Iterator[_Found]:
-    own, (start, end) = sentence.own, clause
-    words = own[start:end]
-    if wording.finds("sentence.supposed", words):
-        return
-    asks = wording.finds("sentence.question", words)
-    if not asks and (found := _by_form(wording, sentence, clause)):
-        # "Find one where the rating is 4" describes what is looked for.
-        ours = found.flag or wording.finds("values.personal", found.key)
-        if (
-            ours
-            or wording.finds("values.record", found.key)
-            or not wording.finds("sentence.search", own)
-        ):
-            yield found
-        return
-    rejected = [match.span(1) for match in wording.rejections(words) if match[0][0] in "nN不而"]
-    for kind, _, first, last in identifiers(words):
-        if kind not in CODES or any(a <= first < b for a, b in rejected):
-            continue
-        label = wording["values.label"].search(words, max(0, first - _LABEL_CHARS), first)
-        if label or (kind != "id" and wording.finds("values.contact", words[:first])):
-            key = plain_key(label["key"]) if label else kind
-            yield _Found(key, start + first, start + last, clause, "mention")
-    for key, form in wording.each("values.implied").items():
-        if match := form.search(own, start, end):
-            yield _Found(key, *_value_in(wording, sentence, match), clause, "implied")
-
-
-def _value_in(wording: Wording, sentence: Sentence, match: re.Match[str]) -> Extent:
-    start, end = match.span("value")
-    if cut := wording["values.value_end"].search(sentence.own, start, end):
-        end = cut.start()
-    value = sentence.text[start:end]
-    start += len(value) - len(value.lstrip())
-    return start, start + len(value.strip())
-
-
-def _by_form(wording: Wording, sentence: Sentence, clause: Extent) -> _Found | None:
-    own, (start, end) = sentence.own, clause
-    colon = max(own.find(": ", start, end), own.find("：", start, end))
-    for first in (start, *([colon + 1 + (own[colon] == ":")] if colon >= 0 else [])):
-        filler = wording["values.filler"].match(own, first, end)
-        first = filler.end() if filler else first
-        for form in wording.each("values.forms").values():
-            if match := form.match(own, first, end):
-                key, extent = plain_key(match["key"]), _value_in(wording, sentence, match)
-                if size := _size_as_value(wording, key, sentence.text[slice(*extent)], own):
-                    return _Found(key, extent[0], extent[0] + size, clause)
-        if match := wording["values.status"].match(own, first, end):
-            thing = plain_key(match["key"])
-            if thing and not wording.finds("values.not_key", thing):
-                key = wording.data["status_key"].format(thing=thing)
-                return _Found(key, *match.span("value"), clause, "status")
-    return None
-
-
-def _size_as_value(wording: Wording, key: str, value: str, sentence: str) -> int:
-    """How much of the words after a key is its value. None of a remark is."""
-    if not key or not value or "__" in key or wording.finds("values.not_key", key):
-        return 0
-    first = next((item for item in identifiers(value) if item.start == 0), None)
-    if first and first.kind in CODES:
-        return first.end
-    if wording.finds("values.coded", key):
-        return len(value) if value.isalnum() and not value.islower() and value.isascii() else 0
-    if first or wording["values.measurable"].match(value):
-        return 0 if wording.finds("values.remark", value) else len(value)
-    if wording["values.not_value"].match(value) and not value[0].isupper():
-        return 0
-    if wording.finds("values.measured", key):
-        return len(value) if wording.finds("sentence.change", sentence) else 0
-    brief = len(value.split()) <= 3 and (value.isascii() or len(value) <= 6)
-    owned = brief and wording.finds("values.owner", key)
-    return len(value) if owned or wording.finds("values.named", key) else 0
-
-
-def _unnamed(wording: Wording, sentence: Sentence, setting: Setting) -> Iterator[_Found]:
-    """A value whose subject is left to the context: a correction, or an answer."""
-    own = sentence.own
-    if len(own) > _SHORT or wording.finds("sentence.supposed", own):
-        return
-    rejections = wording.rejections(own)
-    kept = [
-        extent
-        for extent in _measures(wording, own)
-        if not any(match.start(1) <= extent[0] < match.end(1) for match in rejections)
-    ]
-    if not kept:
-        return
-    said = f"{setting.before[-_SHORT:]} {own}".strip()
-    cued = wording.finds("sentence.mistake", said) or wording.finds("sentence.change", said)
-    turned = any(_measures(wording, match[1]) for match in rejections)
-    rest = without(own, rejections)
-    for start, end in kept:
-        rest = rest.replace(own[start:end], " ")
-    if (cued or turned or _retyped(own, setting)) and len(topic(rest)) <= _CORRECTION_TERMS:
-        for start, end in kept:
-            key = measure_of(own[start:end], wording) or "number"
-            yield _Found(key, start, end, (0, len(own)), "correction")
-        return
-    codes = [item for item in identifiers(own) if item.kind in CODES]
-    labels = [match["key"] for match in wording["values.asked"].finditer(setting.asked[-400:])]
-    if len(codes) == 1 and labels and len(topic(rest)) <= 1:
-        kind, _, start, end = codes[0]
-        fitting = [key for key in labels if wording.finds("values.record", key) == (kind == "id")]
-        yield _Found(plain_key((fitting or labels)[0]), start, end, (0, len(own)))
-
-
-def _retyped(sentence: str, setting: Setting) -> bool:
-    """Whether a phone number or address is nearly the last message's. Two orders' numbers may be."""
-    new = [item for item in identifiers(sentence) if item.kind in ("phone", "email")]
-    old = identifiers(setting.said[0][-_LOOK_BACK:]) if new and setting.said else []
-    return any(a.value != b.value and is_alike(a.value, b.value) for a in old for b in new)
-
-
-def _measures(wording: Wording, text: str) -> list[Extent]:
-    found = [(item.start, item.end) for item in identifiers(text)]
-    for name in ("values.day", "values.number"):
-        for match in wording[name].finditer(text):
-            if not any(match.start() < end and start < match.end() for start, end in found):
-                found.append(match.span())
-    return sorted(found)

@@ -1,7 +1,8 @@
 """The patterns of one language, and what they tell about a sentence."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -76,6 +77,18 @@ class Sentence(NamedTuple):
     own: str
     """With its quotations hidden. It is as long as `text`."""
     text: str
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What was said around a sentence."""
+
+    before: str = ""
+    """The sentence before it in the same message."""
+    said: Sequence[str] = ()
+    """The speaker's last messages, newest first."""
+    asked: str = ""
+    """The reply that it answers."""
 
 
 @cache
