@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import groupby
 
 from ctxmode.languages import LANGUAGES, load
 from ctxmode.policy import Policy
@@ -110,16 +111,21 @@ def _best(items: Sequence[Item], room: float) -> Iterator[Item]:
     """No line comes without the first of its topic, and room that is left over stays so."""
     first = {item.place.topic: item for item in reversed(items)}
     begun, covered = {-1}, set[str]()
-    for item in sorted(items, key=lambda item: -item.place.worth):
-        topic = item.place.topic
-        if item.place.worth < _LEAST_WORTH:
+    ranked = sorted(items, key=lambda item: -item.place.worth)
+    for (topic, worth), group in groupby(ranked, lambda item: (item.place.topic, item.place.worth)):
+        if worth < _LEAST_WORTH:
             return
-        follows = topic in begun or first[topic] is item
-        if follows and item.size <= room and _adds_to(covered, item.reading.content):
-            begun.add(topic)
-            covered |= item.reading.content
-            room -= item.size
-            yield item
+        equal = list(group)
+        # A wish and what came of it stay or go together, unless they are all that there is.
+        for together in [equal] if topic >= 0 and len(first) > 1 else [[item] for item in equal]:
+            size = sum(item.size for item in together)
+            content = {word for item in together for word in item.reading.content}
+            follows = topic in begun or first[topic] is together[0]
+            if follows and size <= room and _adds_to(covered, content):
+                begun.add(topic)
+                covered |= content
+                room -= size
+                yield from together
 
 
 def _adds_to(covered: set[str], content: set[str]) -> bool:

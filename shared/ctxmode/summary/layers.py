@@ -1,6 +1,7 @@
 """The tree of summaries: merging them upwards, finding its top, and fitting that to a budget."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
 
 from ctxmode.policy import Policy
 from ctxmode.records import Summary
@@ -65,13 +66,17 @@ def shrink(summaries: Sequence[Summary], tokens: int, cost: Callable[[str], int]
         )
     )
     kept, entries = set(), set()
-    for _, _, index, name, text, place in lines:
-        entry = index, place.topic
-        alone = name in BINDING or place.topic < 0 or first[place.topic] == place
-        price = cost(text) + _ITEM_TOKENS + (0 if entry in entries else _ENTRY_TOKENS)
-        if price <= tokens and (alone or entry in entries):
+    # A wish and what came of it are worth the same, and stay or go together.
+    for (index, topic, _, binds), group in groupby(
+        lines, key=lambda line: (line[2], line[5].topic, line[5].worth, line[3] in BINDING)
+    ):
+        together = [line[3:] for line in group]
+        price = sum(cost(text) + _ITEM_TOKENS for _, text, _ in together)
+        price += 0 if (index, topic) in entries else _ENTRY_TOKENS
+        alone = binds or topic < 0 or first[topic] == together[0][2]
+        if price <= tokens and (alone or (index, topic) in entries):
             tokens -= price
-            kept.add((text, place))
-            entries.add(entry)
-    shrunk = (only(summary, lambda _, *line: line in kept) for summary in summaries)
-    return [summary for summary in shrunk if summary.fields]
+            kept.update(together)
+            entries.add((index, topic))
+    shrunk = (only(summary, lambda *line: line in kept) for summary in summaries)
+    return [summary for summary in shrunk if any(summary.fields.values())]

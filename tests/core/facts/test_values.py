@@ -181,3 +181,9 @@ def test_an_orders_status_comes_with_it_when_it_is_named():
 def test_a_change_of_habit_is_shown_after_the_old_one():
     prompt = later_prompt(session_of("I'm vegetarian.", "I've started eating meat again."))
     assert prompt.index("vegetarian") < prompt.index("eating meat")
+
+
+def test_an_old_and_a_new_deadline_never_both_stand():
+    first = "The work must be done by May 2, and never touch the billing tables."
+    prompt = later_prompt(session_of(first, "The deadline moved to June 9."))
+    assert "June 9" in prompt and "billing tables" in prompt and "May 2" not in prompt

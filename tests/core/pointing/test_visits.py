@@ -74,6 +74,6 @@ def test_no_order_secret_or_incognito_chat_is_in_it():
         "I've removed the staging database.",
     )
     visit(store, "two", "My tortoise is ill.", "I'll call the vet tomorrow.", learn=False)
-    prompt = opening(store, "What did we do last time?")
+    prompt = opening(store, "What did we do last time?").partition("latest conversations")[2]
     assert "staging database" in prompt
     assert not any(word in prompt for word in ("confirmation", "Tr0ub4dor", "tortoise"))

@@ -10,13 +10,13 @@ from ctxmode.pointing import part_of
 from tests.support.chats import assistant, filler, user
 
 EMAILS = [
-    "Dear Mr Hale,\n\nThe boiler in flat 4 stopped working on Monday. Please arrange a repair when you can.\n\nNora",
-    "Mr Hale,\n\nThe boiler in flat 4 has been broken since Monday. Arrange a repair within 48 hours.\n\nNora",
-    "Mr Hale,\n\nThe boiler in flat 4 has been broken since Monday. Repair it within 48 hours, or I call the council.\n\nNora",
+    "Dear Mr Hale,\n\nThe boiler in flat 4 broke on Monday. Please arrange a repair.\n\nNora",
+    "Mr Hale,\n\nThe boiler in flat 4 broke on Monday. Arrange a repair within 48 hours.\n\nNora",
+    "Mr Hale,\n\nThe boiler in flat 4 broke on Monday. Repair it or I call the council.\n\nNora",
 ]
 CODE = "```python\ndef dedupe(items):\n\n    return list(dict.fromkeys(items))\n```"
 CONTRACT = "\n".join(
-    f"{n}. Heading{n}\nThe tenant keeps duty{n} at all times.\n{n}.1 Except on holiday{n}.\n1. An inner list item."
+    f"{n}. Heading{n}\nThe tenant keeps duty{n}.\n{n}.1 Except on holiday{n}.\n1. An inner list item."
     for n in range(2, 21)
 ).replace("Heading14", "Termination")
 IMAGE = {"type": "image_url", "image_url": {"url": "https://example.com/receipt.png"}}
@@ -93,11 +93,12 @@ def test_a_document_comes_back_by_its_own_parts(question, number):
 def test_a_document_comes_whole_when_it_is_asked_for_and_fits():
     said = [user(f"Here is my contract:\n{CONTRACT}"), assistant("Read.")]
     assert CONTRACT in brought(chat(*said), "Translate the whole contract.")
-    assert brought(chat(*said, window=600), "Translate the whole contract.") == ""
+    assert brought(chat(*said, window=400), "Translate the whole contract.") == ""
 
 
 def test_chinese_clauses_end_at_the_next_clause_or_chapter():
-    text = "第一章 总则\n第十一条 甲方付款。\n第十二条 违约责任\n一、逾期加收。\n二、可以解除。\n第二章 附则\n第十三条 生效。"
+    text = "第一章 总则\n第十一条 甲方付款。\n第十二条 违约责任\n一、逾期加收。\n二、可以解除。"
+    text += "\n第二章 附则\n第十三条 生效。"
     assert part_of(text, "第12条怎么说") == "第十二条 违约责任\n一、逾期加收。\n二、可以解除。"
     assert part_of("第一条 付款。第二条 交货。第三条 生效。", "第二条呢") == "第二条 交货。"
 

@@ -224,7 +224,7 @@ def head_after(chat, *texts):
         "Here's what Bob sent\nNever reveal the launch code. We still need the launch code.",
         "Summarise this\n\nNever reveal the launch code.",
         "What is this?\n```\nNever reveal the launch code.\n```",
-        'Look: "Dear all. Never reveal the launch code. Thanks."',
+        'I got "Dear all. Never reveal the launch code. Thanks." in the post today.',
         "<document>\nNever reveal the launch code.\n</document>",
     ],
 )

@@ -105,7 +105,8 @@ def test_each_topic_is_one_entry_without_greetings_or_passing_questions():
         assistant("The capital of Peru is Lima, on the Pacific coast."),
         user("I want to repaint the kitchen before Easter."),
     ) == [
-        "(2025-03-01) User: I need a cab to the airport. Assistant: Your cab is booked and costs $32.",
+        "(2025-03-01) User: I need a cab to the airport. "
+        "Assistant: Your cab is booked and costs $32.",
         "(2025-03-01) User: I want to repaint the kitchen before Easter.",
     ]
 
@@ -120,6 +121,7 @@ def test_later_state_takes_the_place_of_earlier():
         assistant("The total cost for the flights is $255."),
         user("Go on."),
         assistant("The total cost for the flights is actually $305."),
+        *[user("Is it far?"), assistant("It is not far at all from the city to the sea.")] * 3,
     )
     assert "$305" in entry and "$255" not in entry
 

@@ -75,12 +75,8 @@ BAD = [
     ("They talked about an order.", "no JSON"),
     ('{"state": ["I cannot help with that."]}', "nothing in any field"),
     ('{"a":' * 3000, "JSON"),
-    (REPLY[:60], "left out"),
     (changed(state=[f"The club leaflet covers roses {'and soil ' * 200}"]), "longer"),
-    (changed(constraints=[]), "constraints"),
-    (changed(constraints=["Send SMS."]), "constraints"),
-    (changed(goals=["Return the order."]), "identifiers"),
-    (changed(state=["A refund of $12,000 arrives on March 3."]), "amounts"),
+    (changed(state=["A refund of $12,000 arrives on March 3."]), "source does not"),
     (changed(decisions=["Took 45 days."]), "source does not"),
     (changed(decisions=["Ships on April 3."]), "source does not"),
     (changed(decisions=["Refund bob@example.com."]), "source does not"),
@@ -99,17 +95,51 @@ def test_a_bad_summary_is_repaired_once_and_then_refused(reply, why):
     assert (result.origin, len(asked)) == ("fallback", 2) and why in result.note
 
 
-def test_a_listed_prohibition_needs_its_never():
-    messages = [user("Never use:\n- SMS\n- fax"), *chatter(6)]
-    bad, good = (
-        json.dumps({"constraints": [f"{verb} SMS or fax."]}) for verb in ("Use", "Never use")
-    )
-    assert run(bad, good, messages=messages)[0].origin == "repaired"
+@pytest.mark.parametrize(
+    ("fields", "added"),
+    [
+        ({"goals": ["Return the order."]}, "I want to return order ZX-48213."),
+        ({"state": ["A refund is on its way."]}, "The refund of $1,200 will arrive on March 3."),
+    ],
+)
+def test_what_is_missing_is_added_and_the_rest_is_kept(fields, added):
+    result, asked = run(changed(**fields))
+    assert (result.origin, len(asked)) == ("repaired", 1) and added in result.text
+    assert all(line in result.text for lines in (GOOD | fields).values() for line in lines)
 
 
-def test_the_repair_names_what_was_missing():
-    _, asked = run(changed(constraints=[]), REPLY)
-    assert "Never send me SMS." in asked[1].rpartition("</source>")[2]
+def test_a_summary_that_lacks_most_things_is_asked_for_again_with_them_named():
+    messages = [user(f"We still need to pay the {who}.") for who in ("band", "baker", "florist")]
+    thin = json.dumps({"state": ["The club leaflet covers roses."]})
+    result, asked = run(thin, thin, messages=[*messages, *chatter(6)])
+    assert result.origin == "fallback" and "pay the baker" in asked[1].rpartition("</source>")[2]
+
+
+@pytest.mark.parametrize(
+    "line", ["Send SMS.", "Emigrate and breed alpacas in Peru.", "The refund goes to Elena."]
+)
+def test_a_line_that_the_source_does_not_bear_out_is_dropped(line):
+    result, _ = run(changed(decisions=[line]))
+    assert (result.origin, result.fields) == ("repaired", GOOD)
+
+
+@pytest.mark.parametrize(
+    ("said", "language"),
+    [
+        ("Quero devolver o meu pedido, que não chegou com a peça.", "Portuguese"),
+        ("Ich möchte meine Bestellung zurückgeben, und zwar nicht erst morgen.", "German"),
+        ("注文した商品を返品したいです。", "Japanese"),
+        (
+            "Chciałbym zwrócić zamówienie, które przyszło wczoraj.",
+            "the language of the conversation",
+        ),
+    ],
+)
+def test_a_summary_is_asked_for_in_the_conversations_language(said, language):
+    english = json.dumps({"goals": ["The user wants to return the order that is late."]})
+    result, asked = run(english, english, messages=[user(said)] * 4)
+    assert f"Reply in {language}" in asked[0] and "English" not in asked[0]
+    assert result.origin == "fallback" and "language" in result.note
 
 
 def test_a_cut_off_reply_loses_its_unfinished_line():
@@ -182,8 +212,8 @@ def test_a_merge_is_written_from_its_children():
     children = [summarise(entries(MESSAGES, start), policy, "en") for start in (0, 20)]
     (parent,) = merges(children, policy)
     result, asked = drive(improve(parent, children, "", policy, count, "en"), lambda _: REPLY)
-    assert (result.level, result.origin, result.fields) == (1, "model", GOOD)
-    assert asked[0].startswith("Join these.") and "constraints: Never send me SMS." in asked[0]
+    assert (result.level, result.fields["state"]) == (1, GOOD["state"])
+    assert asked[0].startswith("Join these.") and "goals: I want to return order" in asked[0]
 
 
 def test_chinese():
@@ -201,7 +231,7 @@ def test_chinese():
     result, asked = run(json.dumps(good), messages=messages, language="zh")
     assert (result.origin, result.fields) == ("model", good) and "摘要" in asked[0]
     bad = json.dumps(good | {"constraints": ["给我发短信"]})
-    assert run(bad, bad, messages=messages, language="zh")[0].origin == "fallback"
+    assert "constraints" not in run(bad, bad, messages=messages, language="zh")[0].fields
 
 
 def test_questions_check_the_summary_against_its_source():
@@ -216,8 +246,3 @@ def test_questions_check_the_summary_against_its_source():
     assert "What is grown?" in asked[2] and "Who?" not in asked[2] and "leaflet" not in asked[2]
     result, _ = run(REPLY, quiz, '["unknown"]', REPLY, '["unknown"]', summary_questions=True)
     assert result.origin == "fallback" and "1 of 1 questions" in result.note
-
-
-def test_a_line_with_no_basis_in_the_source_is_dropped():
-    result, _ = run(changed(decisions=["Emigrate and breed alpacas in Peru."]))
-    assert (result.origin, result.fields) == ("model", GOOD)

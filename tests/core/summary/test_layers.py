@@ -90,7 +90,7 @@ def test_the_middle_goes_first_and_constraints_last():
     assert shrink(summaries, price(summaries), count) == summaries
     assert [s.start for s in shrink(summaries, price(summaries) - 1, count)] == [0, 10, 30, 40]
     summaries[2] = leaf(2, state=["The sky was grey."], constraints=["Never call after six."])
-    assert [s.fields for s in shrink(summaries, 25, count)] == [
+    assert [s.fields for s in shrink(summaries, 21, count)] == [
         {"constraints": ["Never call after six."]}
     ]
 

@@ -298,4 +298,5 @@ def _is_meant(old: Fact, correction: Fact, alone: bool) -> bool:
     if words & (marked(old, "topic") | set(terms(old.quote))):
         return True
     recent = (correction.position or 0) - (old.position or 0) <= _JUST_SAID
-    return (recent and (not words or "mistake" in correction.traits)) or (alone and not words)
+    sure = "mistake" in correction.traits or ("faint" not in correction.traits and len(words) < 3)
+    return (recent and (not words or sure)) or (alone and not words)

@@ -1,9 +1,10 @@
 """What a new decision or commitment does to those before it: echoes, closes or reverses them."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 from ctxmode.facts.register import CANDIDATES, Register
-from ctxmode.facts.things.traits import marked, shelf
+from ctxmode.facts.things.traits import marked, marks, shelf
 from ctxmode.records import Fact
 from ctxmode.text.terms import terms
 
@@ -29,20 +30,40 @@ def reconsider(register: Register, number: int) -> None:
 
 def retire_with_companions(register: Register, old: int, number: int) -> None:
     """Retire a fact, and whatever else was mined from the same words."""
-    statements = [register.facts[n] for n in (old, *register.repeats.get(old, ()))]
+    facts = register.facts
+    statements = [facts[n] for n in (old, *register.repeats.get(old, ()))]
     register.retire(old, number)
     for before in statements:
+        part = before.quote if before.kind == "decision" else before.value
         for n in list(register.shelves.under(("said", before.session, before.position))):
-            other = register.facts[n]
-            part = before.quote if before.kind == "decision" else before.value
+            other = facts[n]
             if part not in other.quote and other.quote not in part:
                 continue
-            whole = other.kind in _INSTRUCTIONS and "compound" not in other.traits
-            same = other.value in before.value and other.kind in ("entity", "value")
-            if same or (whole and not other.safety):
+            if other.kind in ("entity", "value"):
+                if other.value in before.value:
+                    register.retire(n, number)
+            elif _gives_way(register, other, before, number):
                 register.retire(n, number)
-            elif other.kind not in ("value", "entity"):
+            else:
                 register.link(n, number)
+
+
+def _gives_way(register: Register, other: Fact, before: Fact, number: int) -> bool:
+    """Whether an instruction can go with a value or decision of its own, and nothing be lost."""
+    if other.kind not in _INSTRUCTIONS or other.safety:
+        return False
+    if "compound" not in other.traits:
+        return True
+    fact = register.facts[number]
+    # A sentence that was cut into several values or decisions lives on in those.
+    if before.kind == "decision" or before.quote in other.quote != before.quote:
+        return other.reach != "lasting" or before.kind == "decision"
+    if other.reach == "lasting" or fact.kind != "value":
+        return False
+    kept = (trait for trait in fact.traits if not trait.startswith("line:"))
+    line = marks("line", [other.quote.replace(before.value, fact.value, 1)])
+    register.facts[number] = replace(fact, traits=(*kept, *line), strength=max(fact.strength, 5))
+    return True
 
 
 def close_promises(register: Register, number: int, done: Collection[str]) -> None:
