@@ -16,7 +16,7 @@ EMAILS = [
 ]
 CODE = "```python\ndef dedupe(items):\n\n    return list(dict.fromkeys(items))\n```"
 CONTRACT = "\n".join(
-    f"{n}. Heading{n}\nThe tenant keeps duty{n}.\n{n}.1 Except on holiday{n}.\n1. An inner list item."
+    f"{n}. Heading{n}\nThe tenant keeps duty{n}.\n{n}.1 Except on holiday{n}.\n1. An item."
     for n in range(2, 21)
 ).replace("Heading14", "Termination")
 IMAGE = {"type": "image_url", "image_url": {"url": "https://example.com/receipt.png"}}
@@ -87,7 +87,7 @@ def test_a_draft_in_the_history_is_not_repeated():
 def test_a_document_comes_back_by_its_own_parts(question, number):
     section = brought(chat(user(f"Here is my contract:\n{CONTRACT}"), assistant("Read.")), question)
     assert re.findall(r"(?:duty|holiday)(\d+)", section) == [str(number)] * 2
-    assert section.endswith("An inner list item.")
+    assert section.endswith("An item.")
 
 
 def test_a_document_comes_whole_when_it_is_asked_for_and_fits():
