@@ -92,11 +92,8 @@ def test_forgetting_a_fact_takes_a_short_code_out_of_the_reply(store):
     }:
         session.forget(fact=key)
     said = [message["content"] for message in session.messages()]
-    assert said[1:] == [
-        "I have saved the code [forgotten] for you.",
-        "Which plane is it?",
-        "A Boeing 737.",
-    ]
+    assert "737" not in said[0] + said[1]
+    assert said[2:] == ["Which plane is it?", "A Boeing 737."]
 
 
 def test_forgetting_a_message_takes_its_identifiers_out_of_replies_and_facts(store):

@@ -1,33 +1,63 @@
 """The facts of new messages: mined, named by a model, and put to the application for approval."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ctxmode.errors import InputError
-from ctxmode.facts import mine, named_entities, written_fact
+from ctxmode.facts import HEAD_MODEL, mine, named_entities, sentences_to_embed, written_fact
 from ctxmode.policy import Policy
 from ctxmode.records import Entry, Fact
 from ctxmode.runtime.context import SessionContext
 from ctxmode.steps import Failure
 from ctxmode.store import facts, log
 
+Vectors = Mapping[str, NDArray[np.float32]]
+
+_TEXTS = 32
+_OTHER_LANGUAGES = "rules in other languages"
 _NER_CHARS = 2000
 _NAMES = "named entities"
 _FOR_ONE_AGENT = ("pin", "rule", "preference", "retire")
 
 
 def mined(
-    entries: Iterable[Entry], earlier: Sequence[Entry], policy: Policy
+    entries: Iterable[Entry],
+    earlier: Sequence[Entry],
+    policy: Policy,
+    vectors: Vectors | None = None,
 ) -> Iterator[list[Fact]]:
-    """For each entry, its facts."""
+    """For each entry, its facts. A verdict that took the embedder cannot be reached without it."""
     before = deque(earlier, log.EARLIER)
     for entry in entries:
-        if entry.role in ("user", "assistant"):
-            yield mine(entry, policy, [one for one in before if one.task == entry.task])
-            before.append(entry)
-        else:
+        if entry.role not in ("user", "assistant"):
             yield []
+            continue
+        found = mine(entry, policy, [one for one in before if one.task == entry.task], vectors)
+        if vectors and any(sentence in vectors for sentence in sentences_to_embed(entry)):
+            found = [replace(fact, origin="model") for fact in found]
+        yield found
+        before.append(entry)
+
+
+def sentence_vectors(context: SessionContext, entries: Iterable[Entry]) -> Vectors:
+    """For the judge of other languages, which was trained on one model's vectors."""
+    models, vectors = context.models, dict[str, NDArray[np.float32]]()
+    if models.embedder is None or not models.embedder_name.endswith(HEAD_MODEL.rpartition("/")[2]):
+        return vectors
+    texts = list(dict.fromkeys(text for entry in entries for text in sentences_to_embed(entry)))
+    for first in (
+        range(0, len(texts), _TEXTS) if texts and not context.rests(_OTHER_LANGUAGES) else ()
+    ):
+        rows = models.embed(batch := texts[first : first + _TEXTS])
+        if isinstance(rows, Failure):
+            context.fell_back(_OTHER_LANGUAGES, rows, recurring=True)
+            break
+        vectors.update(zip(batch, rows, strict=True))
+    return vectors
 
 
 def for_agent(fact: Fact, agent: str | None) -> Fact:

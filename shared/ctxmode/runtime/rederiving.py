@@ -99,7 +99,12 @@ def _replace(
         owner = owners.of_user(head.owner) if head.owner and row.audience is not None else None
         blank = Event(Fact("", "", "entity"), said, recorded, owner, row.digest)
         identified = facts.identified(mined, head.name, row.digest)
-        mined = [learning.for_agent(fact, row.audience) for fact in identified]
+        settled = [event.fact for event in before[row.position] if event.fact.origin != "mined"]
+        mined = [
+            learning.for_agent(fact, row.audience)
+            for fact in identified
+            if not any(family_of(one) == family_of(fact) and _overlap(one, fact) for one in settled)
+        ]
         new += _renewed(old, mined, blank, head.state.vetted)
         # An entity may be from the patterns of another policy than the one that mines now.
         gone += (

@@ -154,7 +154,10 @@ def prepared(
         if line.body and index not in events
     ]
     names = learning.named(context, entries)
-    for entry, found in zip(entries, learning.mined(entries, earlier, context.policy), strict=True):
+    mined = learning.mined(
+        entries, earlier, context.policy, learning.sentence_vectors(context, entries)
+    )
+    for entry, found in zip(entries, mined, strict=True):
         line = lines[index := entry.position - start]
         withheld = withheld and line.role != "user"
         if found := [*found, *names.get(entry.position, ())]:
