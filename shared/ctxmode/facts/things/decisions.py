@@ -15,6 +15,7 @@ from ctxmode.text.terms import squash
 
 _SENTENCE_CHARS = 240
 _ANSWER_CHARS = 90
+_NAMING_CHARS = 30
 _QUESTION_CHARS = 70
 _MOST = 6
 _RECOMMENDATION_CHARS = 160
@@ -60,7 +61,11 @@ def _answer(
     if not firm and (not assents or len(said) + len(topic(first.own)) > 1):
         if not brief_reply or not wording.finds("decisions.recommends", proposal):
             return None
-        return _decision(blank, first, proposal, TAKEN_UP, "", ["taken up", "agreed"])
+        clauses = [proposal[start:end] for start, end in wording.clauses(proposal)]
+        naming = (
+            c for c in clauses if wording.finds("decisions.recommends", c) and len(topic(c)) > 2
+        )
+        return _decision(blank, first, next(naming, proposal), TAKEN_UP, "", ["taken up", "agreed"])
     # What follows the yes is often the next question.
     start, end = next(wording.clauses(first.own))
     if len(topic(first.own)) > 2:
@@ -100,6 +105,9 @@ def _pointing(blank: Fact, sentence: Sentence, setting: Setting, wording: Wordin
         ),
         *marks("over", others - topic(question)),
     ]
+    # A sentence that names its choice says enough.
+    if not pointer and len(own) > _NAMING_CHARS:
+        return _decision(blank, sentence, own, CHOSEN, "", [t for t in traits if t != "pointed"])
     return _decision(blank, sentence, chosen[0], CHOSEN, question, traits)
 
 
@@ -142,7 +150,7 @@ def _stated(
                 *marks("subject", subject - rejects),
                 *flags(change=change or withdraws or rejects, withdrawal=withdraws and not chooses),
             ]
-            question = _question(setting) if offered else ""
+            question = _question(setting) if offered and len(topic(chosen)) <= 2 else ""
             yield _decision(blank, part, chosen, CHOSEN if chooses else ADVISED, question, traits)
 
 

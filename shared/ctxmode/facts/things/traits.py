@@ -81,7 +81,7 @@ def statement(fact: Fact) -> str:
     words = load(detect(fact.quote), "things")
     text = fact.quote
     if "taken up" in fact.traits:
-        return str(words["taken_up"].format(text=fact.value))
+        return f"{words['assistant']}{fact.value}"
     if fact.kind == "value":
         if line := marked(fact, "line"):
             return min(line) if "revised" in fact.traits else f"{text} → {min(line)}"

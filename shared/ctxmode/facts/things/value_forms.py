@@ -148,7 +148,9 @@ def unnamed(wording: Wording, sentence: Sentence, setting: Setting) -> Iterator[
     rest = without(own, rejections)
     for start, end in kept:
         rest = rest.replace(own[start:end], " ")
-    if (cued or turned or _retyped(own, setting)) and len(topic(rest)) <= _CORRECTION_TERMS:
+    firm = turned or any(wording.finds(f"sentence.{name}", said) for name in ("mistake", "firm"))
+    most = _CORRECTION_TERMS if firm else _CORRECTION_TERMS // 2
+    if (cued or turned or _retyped(own, setting)) and len(topic(rest)) <= most:
         for start, end in kept:
             key = measure_of(own[start:end], wording) or "number"
             yield Found(key, start, end, (0, len(own)), "correction")

@@ -80,7 +80,11 @@ def keyed(fact: Fact, said: str = "", wording: Wording | None = None) -> Fact:
     owned = wording.finds("values.owner", key)
     bare = wording["values.first_person"].sub("", key)
     mistake = wording.finds("sentence.mistake", said)
-    rejected = {squash(match[1]) for match in wording.rejections(fact.quote)}
+    rejected = {
+        squash(match[1])
+        for match in wording.rejections(fact.quote)
+        if not measure or measure_of(match[1], wording)
+    }
     change = mistake or rejected or wording.finds("sentence.change", said)
     another = record and not mistake and wording.finds("sentence.another", said)
     # "The phone number is now ..." may change the user's own, which other conversations read.
@@ -99,7 +103,9 @@ def keyed(fact: Fact, said: str = "", wording: Wording | None = None) -> Fact:
         *flags(mistake=mistake, change=change and not another),
     )
     known = any(wording.finds(f"values.{name}", key) for name in ("measured", "named"))
-    strength = 5 if record or lasting else 4 if known or owned or change else 3
+    strength = (
+        5 if record or lasting else 4 if known or owned or change else 3 - (measure == "number")
+    )
     if "correction" in fact.traits and not (
         mistake or rejected or wording.finds("sentence.firm", said)
     ):
