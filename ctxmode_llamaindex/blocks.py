@@ -119,7 +119,10 @@ def _media(kind: str, block: Block) -> ContentBlock | None:
                 image=payload, url=link, image_mimetype=mime, detail=fields.get("detail")
             )
         if kind == "audio":
-            return AudioBlock(audio=payload, url=link, format=fields.get("format"))
+            form = fields.get("format")
+            return (
+                AudioBlock(audio=payload, format=form) if data else AudioBlock(url=url, format=form)
+            )
         if kind == "video":
             return VideoBlock(video=payload, url=link, video_mimetype=mime)
         return DocumentBlock(
@@ -144,7 +147,10 @@ def with_details(rebuilt: ContentBlock | None, details: dict[str, Any]) -> Conte
         return rebuilt
     base = {} if rebuilt is None or "block_type" in details else dict(rebuilt)
     # A stored message may come from a snapshot, and must not be able to name a file to be sent.
-    return _ANY_BLOCK.validate_python(base | _without_paths(unpacked(details)))
+    fields = base | _without_paths(unpacked(details))
+    if fields.get("url") is None:
+        fields.pop("url", None)  # Older releases' AudioBlock refuses None.
+    return _ANY_BLOCK.validate_python(fields)
 
 
 def _without_paths(value: Any) -> Any:
