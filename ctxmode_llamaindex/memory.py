@@ -196,7 +196,7 @@ class CtxModeMemory(BaseMemory):
         exchange = self._exchange(turn := current_turn())
         if markers := exchange.markers:
             messages = [markers.restored(m) if isinstance(m, ChatMessage) else m for m in messages]
-        stored = [to_dict(message) for message in self._as_logged(messages)]
+        stored = [checked(to_dict(m), "The message") for m in self._as_logged(messages)]
         storing.put(stored, turn, exchange, self._host(turn.llm), self._binding.pool)
         self._binding.revision += 1
 

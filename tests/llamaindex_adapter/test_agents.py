@@ -2,6 +2,7 @@ import asyncio
 import json
 
 import pytest
+from llama_index.core.agent import ReActChatFormatter
 from llama_index.core.agent.workflow import AgentWorkflow, CodeActAgent, FunctionAgent, ReActAgent
 from llama_index.core.llms import ChatMessage
 from llama_index.core.memory import Memory
@@ -197,7 +198,10 @@ async def test_the_call_for_structured_output_fits_and_has_the_answer(server, sy
 async def test_a_system_message_in_the_history_joins_the_agents_own(server, kind):
     say(server, kind, Reply("Done."))
     history = [ChatMessage("Sign as Bob.", role="system"), *long_talk()]
-    await agent(kind, server).run("Well?", chat_history=history, memory=memory_of())
+    # Older ReAct agents send their system prompt only if the formatter is given it.
+    formatter = ReActChatFormatter.from_defaults(context=Setup.system)
+    runner = agent(kind, server, **({"formatter": formatter} if kind is CtxModeReActAgent else {}))
+    await runner.run("Well?", chat_history=history, memory=memory_of())
     (request,) = server.accepted
     assert request.text.count("Sign as Bob.") == request.text.count("travel agent") == 1
     assert request.tokens <= BUDGET

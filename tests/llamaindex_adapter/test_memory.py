@@ -290,3 +290,19 @@ def test_a_loop_of_ones_own_gets_its_own_question():
     assert one.get()[-1].content.endswith("Q1") and one.get(input="Q1") == one.get()
     one.session.add({"role": "assistant", "content": "A1"})
     assert texts(one.get()) == texts(one.get(input="Q3")) == ["Q2", "A2", "Q1", "A1"]
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        "Hi",
+        {"content": "Hi"},
+        {"role": "assistant", "content": 5},
+        {"role": "user", "content": [3]},
+    ],
+)
+def test_a_bad_message_is_refused_and_stores_none_of_its_list(bad):
+    memory = memory_of()
+    with pytest.raises(InputError):
+        memory.put_messages([ChatMessage("Hello"), bad])
+    assert memory.get_all() == []

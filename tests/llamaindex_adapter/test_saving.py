@@ -75,7 +75,9 @@ async def test_a_context_is_saved_and_goes_on(server, tmp_path, kind, on_disk):
     await agent.run("First?", ctx=ctx, memory=memory)
     assert (LONG in json.dumps(ctx.to_dict())) != on_disk
 
-    ctx = restored(agent, restored(agent, ctx))
+    ctx = restored(agent, ctx)
+    unopened = (await CtxModeMemory.from_context(ctx)).to_json()
+    await ctx.store.set("memory", CtxModeMemory.from_json(elsewhere(unopened)))
     await agent.run("Second?", ctx=ctx)
     request = server.requests[-1]
     assert RULE in request.text and "aisle" in request.text and request.tokens <= BUDGET
@@ -170,7 +172,7 @@ async def test_a_context_with_a_memory_that_the_first_release_saved_goes_on(serv
     saved = Path(__file__).with_name("memory-0.1.json").read_text()
     ctx = Context(agent)
     await ctx.store.set("memory", CtxModeMemory.from_json(saved))
-    await agent.run("And then?", ctx=(ctx := restored(agent, ctx)))
+    await agent.run("And then?", ctx=ctx)
     memory = await CtxModeMemory.from_context(ctx)
     assert texts(memory.get_all()) == [RULE, "Understood.", "And then?", LONG]
     assert (memory.session.user, memory.token_limit) == ("ana", 1500)
