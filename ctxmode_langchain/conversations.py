@@ -103,7 +103,7 @@ class Conversations:
         run, name = run_of(config), caller.session_id
         graph = run and run.graph
         if graph is None or self not in graph.notes:
-            self._threads.catch_up(None, caller.user, but=name)
+            self._threads.catch_up(name, caller.user, config)
         if graph is not None:
             graph.notes[self] = True
             self.callers.enter(graph, caller)

@@ -10,6 +10,7 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
 from ctxmode.bridge import Host, ListSource, SessionPool
+from ctxmode.runtime.events import logger
 from ctxmode_langchain import private
 from ctxmode_langchain.checkpoints import (
     Checkpoint,
@@ -102,22 +103,35 @@ class Threads:
                 self._of_user.setdefault(user, set()).add(session_id)
         return lambda: setattr(thread, "running", False)
 
-    def catch_up(self, session_id: str | None, user: str | None, but: str | None = None) -> None:
-        """Drop from this session, and from this user's, what their threads no longer hold."""
+    def catch_up(
+        self, session_id: str | None, user: str | None, config: RunnableConfig | None = None
+    ) -> None:
+        """Drop from this session, and from this user's, what their threads no longer hold.
+
+        With the `config` of a run on it, the session itself is left to that run.
+        """
         if not self._mirrors:
             return
         with self._lock:
             own = self._threads.get(session_id or "")
-            names = {session_id or "", *self._of_user.get(user or (own and own.user) or "", ())}
+            user = user or (own.user if own and config is None else None)
+            names = {session_id or "", *self._of_user.get(user or "", ())}
             threads = [(name, self._threads[name]) for name in names if name in self._threads]
+        current = private.checkpointer_of(config or {})
         for name, thread in threads:
-            if not thread.running and name != but:
-                self._catch_up(name, thread)
+            if not thread.running and (config is None or name != session_id):
+                self._catch_up(name, thread, current)
 
-    def _catch_up(self, name: str, thread: _Thread) -> None:
+    def _catch_up(self, name: str, thread: _Thread, current: Saver | None) -> None:
         try:
             latest = private.latest_checkpoint(thread.saver, thread.id)
-        except NotImplementedError:  # It can only be awaited.
+        except Exception as error:  # noqa: BLE001 - the checkpointer is the application's
+            # It can only be awaited, or was opened for one request and has been closed since.
+            if type(current) is type(thread.saver) and current and current is not thread.saver:
+                thread.saver = current
+                self._catch_up(name, thread, None)
+            else:
+                logger.info("The checkpointer of the thread %r cannot be read: %r", name, error)
             return
         if latest is not None and (latest == thread.checked or not thread.verbatim):
             return

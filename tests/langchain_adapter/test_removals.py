@@ -178,3 +178,28 @@ def test_the_last_prompt_goes_when_a_fact_in_it_is_deleted(config):
     assert RULE in str(middleware.last_prompt().messages)
     store.user("ana").delete(store.user("ana").facts()[0].id)
     assert middleware.last_prompt() is None
+
+
+class PerRequest(InMemorySaver):
+    """As a connection to one database, which is closed after each request."""
+
+    closed = False
+
+    def get_tuple(self, config):
+        if self.closed:
+            raise ConnectionError("closed")
+        return super().get_tuple(config)
+
+
+def test_without_a_store_a_checkpointer_may_be_opened_for_each_request():
+    middleware, first, second = CtxModeMiddleware(), PerRequest(), PerRequest()
+    begun(middleware, checkpointer=first)
+    vars(second).update(vars(first))
+    first.closed = True
+    assert RULE in said(middleware.session("t"))
+    agent = agent_with(middleware, model := Model(), checkpointer=second)
+    ask(agent, "Which flight is best?", ELSEWHERE)
+    assert RULE in model.seen
+    second.delete_thread("t")
+    ask(agent, "And now?", ELSEWHERE)
+    assert RULE not in model.seen
