@@ -96,9 +96,6 @@ def _users_message(turn: Turn) -> str:
 
 def keep_query(turn: Turn, memory: CtxModeMemory, answer: str | None) -> None:
     """Store a query and its answer. The answer is None if the stream was stopped or failed."""
-    question: dict[str, Any] = {"role": "user", "content": _users_message(turn) or turn.question}
-    if any(outer.kind == "agent" for outer in turn.enclosing()):
-        question["own_words"] = False
-    memory.put(question)
+    memory.put(ChatMessage(_users_message(turn) or turn.question))
     if answer is not None:
         memory.put(ChatMessage(answer, role="assistant"))

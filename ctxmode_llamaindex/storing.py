@@ -41,6 +41,8 @@ def put(
 
 def _annotated(message: Message, turn: Turn, exchange: Exchange) -> Message:
     """With what the turn knows of it, and LlamaIndex's message does not say."""
+    if message["role"] == "user" and any(outer.kind == "agent" for outer in turn.enclosing()):
+        return {"own_words": False} | message  # An agent wrote it, as a brief or as a query.
     if message.get("tool_call_id") in turn.failed_calls:
         return message | {"status": "error"}
     if any(map(is_signed, blocks_of(message))) and (model := spec_of(turn.llm)):

@@ -103,6 +103,8 @@ def _step(run: Turn, step: str, arguments: dict[str, Any]) -> Call:
         run.keywords = dict(event.items())
     elif step == internals.RESULTS_STEP and event.tool_output.is_error:
         run.failed_calls.add(event.tool_id)
+    elif step == internals.RESULTS_STEP:
+        run.failed_calls.discard(event.tool_id)  # Gemini's client uses a tool's name as the id.
     if isinstance(run.runner, BaseWorkflowAgent):
         run.agent = run.runner
     return Call(run, aside=step not in internals.STEPS, ctx=arguments.get("ctx"))

@@ -14,6 +14,7 @@ from ctxmode import InputError, Store
 from ctxmode_llamaindex import (
     CtxModeCodeActAgent,
     CtxModeFunctionAgent,
+    CtxModeLLM,
     CtxModeMemory,
     CtxModeReActAgent,
     memory_tools,
@@ -322,3 +323,11 @@ async def test_an_edited_history_replaces_the_old_one(server):
     await agent(CtxModeFunctionAgent, server).run("Well?", chat_history=edited, memory=memory)
     assert "Zanzibar" not in server.requests[0].text
     assert texts(memory.get_all()) == [RULE, "Fine.", "Well?", LONG]
+
+
+async def test_a_built_in_react_agent_with_a_wrapped_model_fits(server):
+    say(server, ReActAgent, FETCH, Reply("Done."))
+    memory = memory_of(chat_history=long_talk())
+    runner = ReActAgent(llm=CtxModeLLM(server.openai_like(), memory), tools=[fetch])
+    assert str(await runner.run("Read on.", memory=memory)) == "Done."
+    assert all(r.tokens <= BUDGET and RULE in r.text for r in server.requests)

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from contextvars import Context
 
 import pytest
 from llama_index.core.agent.workflow import FunctionAgent
@@ -89,7 +90,8 @@ async def test_a_message_sent_while_a_tool_runs_stays_with_its_rule(server, call
 
     async def wait() -> str:
         """Wait for the booking."""
-        await ask(caller, server, memory(), RULE)
+        # As another request would, from outside this run.
+        await asyncio.create_task(ask(caller, server, memory(), RULE), context=Context())
         return "Seat 4A."
 
     await ask(caller, server, memory(), tools=[wait])

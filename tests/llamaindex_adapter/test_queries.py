@@ -144,13 +144,18 @@ def test_another_users_conversation_is_an_error_and_no_empty_answer(server):
         engine_over(server.openai_like(), memory_of("a", store=store, user="bo")).query(QUESTION)
 
 
-def test_a_structured_answer_is_stored_as_json(server):
+@pytest.mark.parametrize("by_model", [True, False])
+def test_a_structured_answer_is_stored_as_json(server, by_model):
     class Locker(BaseModel):
         code: int
 
     server.respond = lambda request: '{"code": 7719}'
     memory = memory_of(chat_history=HISTORY)
-    engine = engine_over(server.openai_like(), memory, ["Lockers."], output_cls=Locker)
+    llm = CtxModeLLM(server.openai_like(), memory)
+    options = (
+        {"llm": llm.as_structured_llm(Locker)} if by_model else {"llm": llm, "output_cls": Locker}
+    )
+    engine = index_of(["Lockers."]).as_query_engine(**options)
     assert engine.query(QUESTION).code == 7719
     assert RULE in server.requests[0].text and memory.get_all()[-1].content == '{"code":7719}'
 

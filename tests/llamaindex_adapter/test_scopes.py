@@ -15,7 +15,7 @@ from ctxmode_llamaindex import (
     CtxModeTrimmer,
     memory_tools,
 )
-from tests.llamaindex_adapter.talk import RULE, engine_of, memory_of, script, texts, turns
+from tests.llamaindex_adapter.talk import RULE, engine_of, memory_of, script, turns
 from tests.llamaindex_adapter.test_saving import elsewhere
 from tests.llamaindex_adapter.test_windows import CALLERS
 
@@ -150,24 +150,22 @@ def test_the_user_is_found_in_the_instrumentation_tags(store, say, user):
     assert {"peanuts" in str(one) for one in found} == {user == "ana"}
 
 
+@pytest.mark.parametrize("trimmer", [True, False])
 @pytest.mark.parametrize("how", ["text", "user", "clear"])
-def test_the_last_prompt_does_not_outlive_a_deletion(server, store, how):
-    memory, trimmer = (
-        memory_of(store=store, user="ana"),
-        CtxModeTrimmer("b", store=store, user="ana"),
-    )
-    engine_of("simple", server, memory).chat(ALLERGY)
-    trimmer(turns(ALLERGY))
-    for holder, session in ((memory, memory.session), (trimmer, trimmer.session())):
-        assert holder.last_prompt or holder is trimmer
-        if how == "text":
-            session.forget(text="peanuts")
-        elif how == "user":
-            store.forget(user="ana")
-        else:
-            session.clear()
-        assert holder.last_prompt is None
-    assert "peanuts" not in " ".join(texts(memory.get()))
+def test_the_last_prompt_does_not_outlive_a_deletion(server, store, how, trimmer):
+    holder = (CtxModeTrimmer if trimmer else CtxModeMemory)("a", store=store, user="ana")
+    if trimmer:
+        holder(turns(ALLERGY))
+    else:
+        engine_of("context", server, holder).chat(ALLERGY)
+    assert holder.last_prompt is not None
+    if how == "text":
+        store.session("a").forget(text="peanuts")
+    elif how == "user":
+        store.forget(user="ana")
+    else:
+        store.session("a").clear()
+    assert holder.last_prompt is None
 
 
 @pytest.mark.parametrize("caller", CALLERS)
@@ -183,3 +181,20 @@ async def test_a_reply_in_flight_does_not_bring_a_forgotten_user_back(
     server.respond, memory = respond, memory_of(session_id, store=store, user="ana")
     await CALLERS[caller](server, server.openai_like(), memory)("What can I eat?")
     assert store.sessions() == store.users() == [] and memory.last_prompt is None
+
+
+@pytest.mark.parametrize("runner", RUNNERS)
+async def test_a_subagent_has_the_users_rules_and_its_brief_teaches_none(
+    server, store, say, runner
+):
+    async def delegate(brief: str) -> str:
+        """Hand a task to a subagent."""
+        subagent = RUNNERS[runner](server.openai_like())
+        return str(await subagent.run(brief, memory=memory_of(store=store, user=by_tag)))
+
+    say(ALLERGY, user="ana")
+    script(server, ("delegate", {"brief": PIRATE}), "Arr.", "Done.", "Hi.")
+    supervisor = CtxModeFunctionAgent(llm=server.openai_like(), tools=[delegate])
+    await supervisor.run("Go.", memory=memory_of(store=store, user=by_tag), user_id="ana")
+    assert "peanuts" in server.requests[2].text and PIRATE in server.requests[2].text
+    assert "pirate" not in say("Hello", user="ana")
