@@ -23,6 +23,10 @@ def cue(name: str, text: str) -> re.Match[str] | None:
     return _pattern(name, text.isascii()).search(text)
 
 
+def without(name: str, text: str) -> str:
+    return _pattern(name, text.isascii()).sub(" ", text)
+
+
 def has_cue(name: str, text: str) -> bool:
     return cue(name, text) is not None
 

@@ -145,7 +145,7 @@ class _Past:
         )
         many = self.question.gathers
         if stance == Stance.PAST and (self.claim or many):
-            return Demand(here, tokens, max(self.claim, Claim.HISTORY))
+            return Demand(here, max(tokens, _QUESTION_TOKENS), max(self.claim, Claim.HISTORY))
         if stance == Stance.QUESTION and answered and self.claim and not self.on_latest_subject:
             most = max(cheap, _QUESTION_TOKENS * (2 if many else 1))
             return Demand(here, int(min(tokens, most)), self.claim)

@@ -15,7 +15,8 @@ from ctxmode.recall.stance import Stance
 from ctxmode.recall.weighing import Evidence, Weighed, best_of_sitting
 
 _LINE_TOKENS = 8
-_PASSAGE_TOKENS = 50
+_SHORTEST, _PASSAGE_TOKENS = 26, 50
+"""Nothing counts as cheaper than these, or "Okay." would be better value than what it answers."""
 _MANY_PASSAGES = 48
 _BESIDE = np.arange(-1, 2)
 _PART, _SMALL_PART = 0.35, 0.12
@@ -28,7 +29,6 @@ _PRICE, _UNASKED_PRICE = -12.5, -10.5
 """The least chance of being wanted that pays for one token, as a logarithm. Below the first,
 LoCoMo and LongMemEval gained under half a point."""
 _NEARLY_BEST = 2.5
-_WELL_LINKED = 0.35
 _ONE_OF_MANY, _WELL_MATCHED = 3.0, 0.3
 _OUTDATED = 0.7
 
@@ -54,7 +54,7 @@ def best_passages(
     price = _PRICE if demand.claim else _UNASKED_PRICE
     price -= question.gathers
     shown = (demand.admitted & may_return(slices, weighed.messages)).nonzero()[0]
-    value = weighed.odds - np.log(np.minimum(weighed.rows[:, SIZE], 200) + _LINE_TOKENS)
+    value = weighed.odds - np.log((weighed.rows[:, SIZE] + _LINE_TOKENS).clip(_SHORTEST, 200))
     chosen = shown[top(value[shown], 8 + tokens // 12)]
     if not len(chosen):
         return []
@@ -68,12 +68,10 @@ def best_passages(
     least = min(price, value.max() - 1)
     if question.stance == Stance.CHAT:
         least = max(least, value.max() - _NEARLY_BEST)
-    # A second step, from "my sister is Mia" to Mia, is seldom needed, and then it is the answer.
-    linked = weighed.signals["link"][chosen][owners] >= _WELL_LINKED
     own = weighed.own[chosen] * (rows[:, ROLE] == USER if question.role == USER else 1)
     matched = own >= _WELL_MATCHED * max(own.max(), 1e-9)
     # The odds are surer of the best match than they should be, where a question has two subjects.
-    wanted = linked | (matched & (rows[:, COUNT] == 1))[owners] & (demand.claim > 0)
+    wanted = (matched & (rows[:, COUNT] == 1))[owners] & (demand.claim > 0)
     order = order[((value >= least) | wanted)[order]]
     count = (costs[order] - _LINE_TOKENS // 2).cumsum().searchsorted(tokens * 1.3) + 3
     essential = np.zeros(len(order), bool)
@@ -102,12 +100,12 @@ def _pieces(
     costs = fields[:, TOKENS] + _LINE_TOKENS
     cut = rows[owners, COUNT] > 1
     if not cut.any():
-        return owners, fields, -np.log(costs), costs
+        return owners, fields, -np.log(np.maximum(costs, _SHORTEST)), costs
     opens = rows[owners, FIRST] == passages & ROW
     wanted_whole = (rows[:, ROLE] == USER) | (rows[:, ROLE] == evidence.question.role)
     part = np.log(np.where(wanted_whole[owners], _SMALL_PART, _PART))
     part -= _FAR * (1 - _nearness(evidence, passages, messages[owners], opens))
-    value = cut * part - np.log(np.maximum(costs, cut * _PASSAGE_TOKENS))
+    value = cut * part - np.log(np.maximum(costs, np.where(cut, _PASSAGE_TOKENS, _SHORTEST)))
 
     firsts = opens.nonzero()[0]
     wholes = fields[firsts]

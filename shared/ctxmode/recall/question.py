@@ -7,7 +7,16 @@ from dataclasses import dataclass, field
 from datetime import date
 from functools import cache, lru_cache
 
-from ctxmode.recall.cues import FIGURE, NAMING, TIME, cue, has_cue, spaced_words, unspaced_words
+from ctxmode.recall.cues import (
+    FIGURE,
+    NAMING,
+    TIME,
+    cue,
+    has_cue,
+    spaced_words,
+    unspaced_words,
+    without,
+)
 from ctxmode.recall.index import ASSISTANT, USER, clock
 from ctxmode.recall.keywords import code, is_character, keywords
 from ctxmode.recall.query import Query
@@ -57,7 +66,7 @@ def read(query: Query, names: Collection[str], last_day: int, signals: Signals) 
     text = _gist(query.text)
     parts = [text] if has_cue("one_question", text) else sentences(text)
     parts = [part for part in parts if len(part) > _COURTESY_CHARS or not has_cue("courtesy", part)]
-    words = _subject(" ".join(parts))
+    words = _subject(without("framing", " ".join(parts)))
     named = [name for name in names if _first_name(name) in words]
     speakers = [name for name in named if not _vocative(name).search(text)]
     # In the log a name mostly addresses its owner, and says little about the subject.

@@ -38,6 +38,8 @@ class Signals:
     """It is the first after a long pause, which is when people bring their news."""
     link: float = 0.9
     """It shares rare words, such as a name, with the best matches."""
+    second_step: float = 0.03
+    """The chance, apart from all the odds here, that such a message is the one wanted."""
     meaning: float = 2.0
     """Its vector, and those of the turns around it."""
     date: float = 3.0
@@ -50,7 +52,7 @@ class Signals:
     """It has a time, when asked when; it has a figure, when asked how many."""
     novelty: float = 0.5
     """It brings words that are new to the log."""
-    length: float = 0.8
+    length: float = 1.4
     """Against long replies and tool results, which hold many keywords by chance."""
 
 

@@ -123,7 +123,12 @@ def weigh(evidence: Evidence, seeds: int, signals: Signals) -> Weighed | None:
         values["intent"] = np.maximum(same, line.previous(same) * (rows[:, ROLE] != USER))
     odds = np.array([getattr(signals, name) for name in values]) @ np.array(list(values.values()))
     odds -= odds.max()
-    odds -= np.log(np.exp(odds).sum())
+    chances = np.exp(odds)
+    chances /= chances.sum()
+    if (second := values["link"] ** 2).any():
+        # A second step, from "my sister is Mia" to Mia, is seldom needed, but then is the answer.
+        chances += signals.second_step * second / second.sum()
+    odds = np.log(chances)
     return Weighed(messages, rows, values, odds, own, shared, literal)
 
 
