@@ -18,10 +18,24 @@ Array = NDArray[Any]
 Encoder = Callable[[Array, Array], Array]
 """From token ids and their mask to one vector for each token."""
 
+Pooling = Callable[[Array, Array], Array]
+"""From those vectors and their mask to one vector for each text."""
+
+_POOLINGS: dict[str, Pooling] = {
+    "cls": lambda states, mask: states[:, 0],
+    "max": lambda states, mask: np.where(mask, states, -1e9).max(axis=1),
+    "mean": lambda states, mask: (states * mask).sum(axis=1) / mask.sum(axis=1),
+    "mean_sqrt_len": lambda states, mask: (states * mask).sum(axis=1) / mask.sum(axis=1) ** 0.5,
+    "weightedmean": lambda states, mask: _POOLINGS["mean"](states, mask * mask.cumsum(axis=1)),
+    "lasttoken": lambda states, mask: states[
+        np.arange(len(states)), mask[..., 0].cumsum(1).argmax(1)
+    ],
+}
 _WEIGHTS = ("onnx/model.onnx", "model.onnx", "model.safetensors")
 _POOLING = "1_Pooling/config.json"
 _LENGTHS = "sentence_bert_config.json"
-_SETTINGS = ("config.json", "tokenizer.json", _POOLING, _LENGTHS)
+_PROMPTS = "config_sentence_transformers.json"
+_SETTINGS = ("config.json", "tokenizer.json", _POOLING, _LENGTHS, _PROMPTS)
 _BATCH_TOKENS = 1024
 
 
@@ -50,10 +64,10 @@ class LocalEmbedder:
             self._tokenizer = _tokenizer(folder / "tokenizer.json", self._length)
         except ImportError as error:
             raise MissingExtraError("LocalEmbedder", "embeddings") from error
-        self._first_token = _settings(folder / _POOLING).get("pooling_mode_cls_token", False)
-        # The E5 family was trained with these prefixes and does worse without them.
-        e5 = "e5" in re.split(r"[^a-z0-9]", Path(model).name.lower())
-        self._prefixes = ("query: ", "passage: ") if e5 else ("", "")
+        pooling = _settings(folder / _POOLING)
+        self._poolings = _poolings(pooling, self.model_name)
+        self._pools_prompt = pooling.get("include_prompt", True)
+        self._prefixes = _prompts(_settings(folder / _PROMPTS), Path(model).name)
 
     def __call__(self, texts: Sequence[str]) -> Array:
         """A row for each passage."""
@@ -71,22 +85,55 @@ class LocalEmbedder:
         # The tokenizer refuses lone surrogates, and would read all of a text before cutting it.
         clean = (text[: self._length * 16].encode(errors="replace").decode() for text in texts)
         tokens = [self._tokenizer.encode(prefix + text).ids for text in clean]
+        # Less the token that closes every text.
+        skipped = (
+            0 if self._pools_prompt or not prefix else len(self._tokenizer.encode(prefix).ids) - 1
+        )
         waiting = sorted(range(len(tokens)), key=lambda number: -len(tokens[number]))
         vectors: dict[int, Array] = {}
         while len(vectors) < len(tokens):
             longest = len(tokens[waiting[len(vectors)]])
             batch = waiting[len(vectors) : len(vectors) + max(1, _BATCH_TOKENS // longest)]
-            vectors.update(zip(batch, self._pool([tokens[n] for n in batch]), strict=True))
+            vectors.update(zip(batch, self._pool([tokens[n] for n in batch], skipped), strict=True))
         return np.array([vectors[number] for number in range(len(tokens))], np.float32)
 
-    def _pool(self, tokens: list[list[int]]) -> Array:
+    def _pool(self, tokens: list[list[int]], skipped: int) -> Array:
         ids, mask = np.zeros((2, len(tokens), len(tokens[0])), np.int64)
         for row, text in enumerate(tokens):
             ids[row, : len(text)], mask[row, : len(text)] = text, 1
         states = self._encoder(ids, mask)
-        pooled = states[:, 0] if self._first_token else (states * mask[..., None]).sum(axis=1)
+        mask[:, :skipped] = 0
+        pooled = np.hstack([pool(states, mask[..., None]) for pool in self._poolings])
         unit: Array = pooled / np.linalg.norm(pooled, axis=1, keepdims=True)
         return unit
+
+
+def _poolings(config: dict[str, Any], name: str) -> list[Pooling]:
+    """Sentence Transformers names the modes in one key, or in a flag for each."""
+    named = config.get("pooling_mode") or [
+        key.removeprefix("pooling_mode_").removesuffix("_tokens").removesuffix("_token")
+        for key, on in config.items()
+        if key.startswith("pooling_mode_") and on
+    ]
+    modes = {named} if isinstance(named, str) else set(named or ["mean"])
+    if unknown := modes - _POOLINGS.keys():
+        raise InputError(
+            f"The model {name} pools by {', '.join(sorted(unknown))}, which is unknown."
+        )
+    return [pool for mode, pool in _POOLINGS.items() if mode in modes]
+
+
+def _prompts(config: dict[str, Any], name: str) -> tuple[str, str]:
+    """What goes before a question, and before a passage."""
+    prompts = config.get("prompts") or {}
+    if not any(prompts.values()) and "e5" in re.split(r"[^a-z0-9]", name.lower()):
+        # The E5 family was trained with these, and names them only in its model card.
+        return "query: ", "passage: "
+    default = prompts.get(config.get("default_prompt_name"), "")
+    passage = next(
+        (prompts[key] for key in ("document", "passage", "corpus") if key in prompts), default
+    )
+    return prompts.get("query", default), passage
 
 
 def _settings(path: Path) -> dict[str, Any]:
@@ -126,7 +173,11 @@ def _tokenizer(path: Path, length: int) -> Any:
 def _onnx(path: Path) -> Encoder:
     import onnxruntime
 
-    session = onnxruntime.InferenceSession(str(path), providers=["CPUExecutionProvider"])
+    options = onnxruntime.SessionOptions()
+    # Its threads would spin while they wait, which starves everything else when cores are few.
+    for pool in ("intra_op", "inter_op"):
+        options.add_session_config_entry(f"session.{pool}.allow_spinning", "0")
+    session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
     wanted = [item.name for item in session.get_inputs()]
 
     def encode(ids: Array, mask: Array) -> Array:

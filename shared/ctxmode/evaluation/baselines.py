@@ -1,4 +1,4 @@
-"""The two plain ways of filling a window that a policy has to beat. Both send text only."""
+"""The plain ways of filling a window that a policy has to beat. They send text only."""
 
 import math
 from collections import Counter, defaultdict
@@ -13,6 +13,7 @@ from ctxmode.tokens import MESSAGE_OVERHEAD, PROMPT_OVERHEAD, counter_for
 
 _RECENT_SHARE = 0.3
 _K1, _B = 1.2, 0.75
+_SMOOTHING = {0: 1, -1: 0.5, 1: 0.5, -2: 0.25, 2: 0.25}
 _HEADING = "Earlier messages:\n"
 
 
@@ -36,14 +37,29 @@ class PlainLog:
         return self._latest(question, self._budget)[0]
 
     def bm25(self, question: str) -> list[Message]:
+        return self._with_best(question, self._scores(question))
+
+    def smoothed_bm25(self, question: str) -> list[Message]:
+        """A message also gains from the turns around it, and pays for its length."""
+        smoothed: dict[int, float] = defaultdict(float)
+        for number, score in self._scores(question).items():
+            for step, share in _SMOOTHING.items():
+                if 0 <= (near := number + step) < len(self._messages):
+                    smoothed[near] += share * score / math.sqrt(self._costs[near])
+        return self._with_best(question, smoothed)
+
+    @cached_property
+    def _costs(self) -> list[int]:
+        return [self._counter.text(_line(message)) for message in self._messages]
+
+    def _with_best(self, question: str, scores: dict[int, float]) -> list[Message]:
         recent, start = self._latest(question, int(self._budget * _RECENT_SHARE))
         room = self._budget - self._size(recent) - MESSAGE_OVERHEAD - self._counter.text(_HEADING)
         lines = {}
-        for number in self._ranked(question):
-            line = _line(self._messages[number])
-            if number < start and (cost := self._counter.text(line)) <= room:
-                lines[number] = line
-                room -= cost
+        for number in sorted(scores, key=lambda number: (-scores[number], -number)):
+            if number < start and self._costs[number] <= room:
+                lines[number] = _line(self._messages[number])
+                room -= self._costs[number]
         while lines:
             text = _HEADING + "".join(lines[number] for number in sorted(lines))
             prompt = [{"role": "system", "content": text}, *recent]
@@ -86,14 +102,14 @@ class PlainLog:
                 postings[term][number] = repeats * (_K1 + 1) / (repeats + damping)
         return postings
 
-    def _ranked(self, question: str) -> list[int]:
+    def _scores(self, question: str) -> dict[int, float]:
         scores: dict[int, float] = defaultdict(float)
         for term in dict.fromkeys(terms(question)):
             found = self._postings.get(term, {})
             rarity = math.log(1 + (len(self._messages) - len(found) + 0.5) / (len(found) + 0.5))
             for number, frequency in found.items():
                 scores[number] += rarity * frequency
-        return sorted(scores, key=lambda number: (-scores[number], -number))
+        return scores
 
 
 def _line(message: Message) -> str:

@@ -20,9 +20,10 @@ from ctxmode.recall.stance import Stance
 from ctxmode.recall.weighing import Evidence, Weighed, best_of_sitting
 
 MOST_TOKENS = 6000
-_FEWEST_TOKENS = 150
-_ASKED_TOKENS = 20_000
-"""For a question whose best match scores 1. The room falls with the cube of that score."""
+_FEWEST_TOKENS, _FEW_TOKENS = 150, 500
+_ASKED_TOKENS, _GENERAL_TOKENS = 20_000, 3000
+"""For a question whose best match scores 1, if it is the user's own affair and if it may not be.
+The room falls with the cube of that score."""
 _GATHERING = 4
 _QUESTION_TOKENS = _BACKGROUND_TOKENS = 1500
 _REQUEST_SHARE, _CHAT_SHARE = 0.04, 0.005
@@ -33,7 +34,7 @@ _CHANCE_CONTRAST, _CLEAR_CONTRAST = 0.15, 0.6
 """How far the closest of many unrelated vectors stands out, and one on the same subject."""
 _ANSWERED, _MOSTLY, _NEARLY_ALL = 0.25, 0.65, 0.85
 """Shares of the question's keywords."""
-_FAINT, _PLAIN, _TELLING, _SURE = 0.3, 0.6, 0.75, 1.1
+_FAINT, _PLAIN, _RARE, _SURE = 0.3, 0.6, 0.75, 1.1
 """About what one common word scores, one that is less so, one rare word, and two."""
 _SHORT_TOKENS = 150
 _KEYWORDS = 8
@@ -90,6 +91,10 @@ class _Past:
         self.evidence, self.weighed, self.question = evidence, weighed, evidence.question
         messages, rows = weighed.messages, weighed.rows
         self.asked = max(evidence.matches.asked, 1e-9)
+        # What a conversation is about is common in it, and no less telling for that.
+        self.generosity = max(
+            sum(sorted(self.question.weights.values())[-_KEYWORDS:]) / self.asked, 1
+        )
         self.hidden = not_in_prompt(evidence.slices, messages)
         self.alike = evidence.contrast * evidence.close.of_messages(messages)
         self.on_the_day = on_days(self.question.days, rows[:, DAY]) > 0
@@ -110,7 +115,7 @@ class _Past:
         )
         if lead < _LEAD:
             return Claim.SPARE_ROOM
-        sure = lead >= 3 * _LEAD and weighed.own[hidden].max() >= _TELLING
+        sure = lead >= 3 * _LEAD and weighed.own[hidden].max() >= _RARE
         return Claim.LAST_TURNS if sure else Claim.HISTORY
 
     def deserved(self, among: Array, *, generous: bool = True) -> int:
@@ -118,42 +123,53 @@ class _Past:
         weighed, question = self.weighed, self.question
         own = weighed.own * (self.told if question.role == USER else 1)
         best = min(max(own[among].max(), weighed.shared[among].max() / 2), self.asked)
-        if generous:
-            # What a conversation is about is common in it, and no less telling for that.
-            best *= max(sum(sorted(question.weights.values())[-_KEYWORDS:]) / self.asked, 1)
+        best *= self.generosity if generous else 1
         best = max(best, self.alike[among].max() - _CHANCE_CONTRAST)
         tokens = _ASKED_TOKENS * best**3 * (_GATHERING if question.gathers else 1)
         return int(min(max(tokens, _FEWEST_TOKENS), MOST_TOKENS))
 
     def from_here(self, here: Array) -> Demand:
         """Within a conversation doubt favours showing, as far as that keeps the prompt cheap."""
-        weighed, stance, own = self.weighed, self.question.stance, self.evidence.slices[-1]
+        question, own = self.question, self.evidence.slices[-1]
         if not (old := here & self.hidden).any():
             return Demand(here)
         left_out = int(own.source.messages.rows[: own.hidden, SIZE].sum())
-        alike = self.alike[old].max()
-        if stance == Stance.CHAT:
-            in_sight = weighed.own[~self.hidden].max(initial=0)
-            least = max(_PLAIN, self.asked / 3, in_sight * 1.25)
-            if weighed.own[old].max() < least and alike < _CLEAR_CONTRAST:
-                return Demand(here)
-            fewest, most = _CHAT_TOKENS
-            return Demand(here, int(min(max(_CHAT_SHARE * left_out, fewest), most)))
-        tokens, cheap = self.deserved(old), _REQUEST_SHARE * left_out
-        answered = (
-            max(weighed.shared[old].max() / self.asked, alike - _CHANCE_CONTRAST) >= _ANSWERED
-        )
-        many = self.question.gathers
-        if stance == Stance.PAST and (self.claim or many):
-            return Demand(here, max(tokens, _QUESTION_TOKENS), max(self.claim, Claim.HISTORY))
-        if stance == Stance.QUESTION and answered and self.claim and not self.on_latest_subject:
-            most = max(cheap, _QUESTION_TOKENS * (2 if many else 1))
-            return Demand(here, int(min(tokens, most)), self.claim)
-        faint = weighed.own[old].max() < _PLAIN and not self.question.personal
-        if stance == Stance.REQUEST and (faint or not self.claim):
+        if question.stance == Stance.CHAT:
+            return Demand(here, self._for_chat(old, left_out))
+        cheap, claim = _REQUEST_SHARE * left_out, self.claim
+        if question.stance == Stance.PAST and (claim or question.gathers):
+            # Its answer may be in other words, unless it has hardly any itself.
+            least = _QUESTION_TOKENS * (self.asked * self.generosity >= _PLAIN)
+            return Demand(here, max(self.deserved(old), least), max(claim, Claim.HISTORY))
+        tokens = self.deserved(old) if question.role == USER else self._for_general(old)
+        if question.stance == Stance.QUESTION and claim and not self.on_latest_subject:
+            most = max(cheap, _QUESTION_TOKENS * (2 if question.gathers else 1))
+            return Demand(
+                here, int(min(tokens, most)), claim if tokens > _FEW_TOKENS else Claim.SPARE_ROOM
+            )
+        if question.stance == Stance.REQUEST and not claim:
             cheap /= 3
         tokens = int(min(tokens, max(cheap, _FEWEST_TOKENS), MOST_TOKENS // 2))
-        return Demand(here, tokens, Claim(bool(answered and tokens >= _BACKGROUND_TOKENS)))
+        return Demand(here, tokens, Claim(tokens >= _BACKGROUND_TOKENS))
+
+    def _for_chat(self, old: Array, left_out: int) -> int:
+        own = self.weighed.own
+        least = max(_PLAIN, self.asked / 3, own[~self.hidden].max(initial=0) * 1.25)
+        if own[old].max() < least and self.alike[old].max() < _CLEAR_CONTRAST:
+            return 0
+        fewest, most = _CHAT_TOKENS
+        return int(min(max(_CHAT_SHARE * left_out, fewest), most))
+
+    def _for_general(self, old: Array) -> int:
+        """It may be about anything at all, and a long log has one of its words by chance."""
+        weighed, words = self.weighed, self.evidence.matches.words
+        held = words.of_messages(weighed.messages[old]).max()
+        alike = 2 * (self.alike[old].max() - 2 * _CHANCE_CONTRAST)
+        if held < min(_RARE, _MOSTLY * self.asked * self.generosity) and alike < _PLAIN:
+            return 0
+        best = max(held, weighed.literal[old].max() / 1.5 * self.generosity, alike)
+        tokens = _GENERAL_TOKENS * best**3 * (_GATHERING if self.question.gathers else 1)
+        return int(min(max(tokens, _FEWEST_TOKENS), MOST_TOKENS))
 
     def from_elsewhere(self, others: Array) -> Demand:
         """Across conversations doubt favours silence: a message has to be on the subject."""
@@ -175,7 +191,7 @@ class _Past:
         if question.stance < Stance.QUESTION:
             admitted |= personal & (weighed.own > best / 3)
             admitted |= others & self.told & (weighed.own >= _SURE)
-        elif question.stance == Stance.PAST or (question.personal and best >= _TELLING):
+        elif question.stance == Stance.PAST or (question.personal and best >= _RARE):
             return Demand(
                 admitted | personal, self.deserved(found, generous=False), Claim.LAST_TURNS
             )
@@ -192,7 +208,7 @@ class _Past:
         found = mostly & (literal >= (_PLAIN if stance == Stance.PAST else _SURE))
         found |= self.alike >= _CLEAR_CONTRAST
         if stance >= Stance.QUESTION:
-            found |= self.told & mostly & (literal >= _TELLING)
+            found |= self.told & mostly & (literal >= _RARE)
             found |= self.told & (literal >= max(_NEARLY_ALL * asked, _FAINT))
             found |= self.told & self.on_the_day & (literal >= _ANSWERED * asked)
             # Its subject may be named in one turn, and what is asked about it in another.

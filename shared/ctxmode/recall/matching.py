@@ -82,6 +82,8 @@ class Sought(NamedTuple):
 class Matches:
     scores: Scores
     """A rare word that occurs once in the whole log scores about 1."""
+    words: Scores
+    """The weights of the question's own words that each passage has, however often."""
     asked: float
     """What a passage with all the telling keywords would score."""
     keywords: Array
@@ -160,7 +162,10 @@ def _scored(
         parts, codes, passages, messages = parts[kept], codes[kept], passages[kept], messages[kept]
     starts = firsts(passages)
     scores = Scores.of(passages[starts], messages[starts], np.add.reduceat(parts, starts))
-    return Matches(scores, asked, sought.keywords[codes], messages, parts, codes < size)
+    keywords, literal = sought.keywords[codes], codes < size
+    held = np.add.reduceat(sought.weights[keywords] * literal, starts)
+    words = Scores.of(scores.passages, scores.owners, held)
+    return Matches(scores, words, asked, keywords, messages, parts, literal)
 
 
 def _messages_of(slices: Sequence[IndexSlice], passages: Array) -> Array:

@@ -73,7 +73,7 @@ def best_passages(
     # The odds are surer of the best match than they should be, where a question has two subjects.
     wanted = (matched & (rows[:, COUNT] == 1))[owners] & (demand.claim > 0)
     order = order[((value >= least) | wanted)[order]]
-    count = (costs[order] - _LINE_TOKENS // 2).cumsum().searchsorted(tokens * 1.3) + 3
+    count = (costs[order] - _LINE_TOKENS // 2).cumsum().searchsorted(tokens * 1.15) + 3
     essential = np.zeros(len(order), bool)
     if question.gathers:
         leads = (odds == best_of_sitting(messages, rows, odds)) & (

@@ -91,7 +91,7 @@ def read(query: Query, names: Collection[str], last_day: int, signals: Signals) 
     taste = has_cue("taste", text)
     personal = taste or has_cue("personal", query.text[:_READ_CHARS])
     if stance == Stance.REQUEST:
-        role = USER if has_cue("advice", text) else None
+        role = USER if personal else None
         return Question(weights, stance, role=role, related=related, personal=personal, taste=taste)
 
     of_talk = has_cue("past", text)
