@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,8 @@ _LENGTHS = "sentence_bert_config.json"
 _PROMPTS = "config_sentence_transformers.json"
 _SETTINGS = ("config.json", "tokenizer.json", _POOLING, _LENGTHS, _PROMPTS)
 _BATCH_TOKENS = 1024
+_ONE_AT_A_TIME = threading.Lock()
+"""The limit on threads is the whole process's, so two passes would restore each other's."""
 
 
 class LocalEmbedder:
@@ -193,16 +196,23 @@ class _Bert:
 
     def __init__(self, path: Path, config: dict[str, Any]) -> None:
         from safetensors.numpy import load_file
+        from threadpoolctl import ThreadpoolController
 
         if (config.get("model_type"), config.get("hidden_act")) != ("bert", "gelu"):
             raise InputError(f"{path.parent} is not a BERT model, so it needs an ONNX export.")
         self._config = config
+        self._pools = ThreadpoolController()
         self._weights = {
             name.removeprefix("bert."): value.astype(np.float32, copy=False)
             for name, value in load_file(path).items()
         }
 
     def __call__(self, ids: Array, mask: Array) -> Array:
+        # BLAS threads spin while they wait for each other: on busy cores, ten times the work.
+        with _ONE_AT_A_TIME, self._pools.limit(limits=1, user_api="blas"):
+            return self._forward(ids, mask)
+
+    def _forward(self, ids: Array, mask: Array) -> Array:
         states = (
             self._weights["embeddings.word_embeddings.weight"][ids]
             + self._weights["embeddings.position_embeddings.weight"][: ids.shape[1]]

@@ -86,3 +86,25 @@ def test_the_missing_extra_is_named(other_model, monkeypatch):
     monkeypatch.setitem(sys.modules, "safetensors.numpy", None)
     with pytest.raises(MissingExtraError, match=r"ctxmode\[embeddings\]"):
         LocalEmbedder(other_model)
+
+
+def test_prompts_and_pooling_come_from_the_models_own_files(embedder, tmp_path):
+    from huggingface_hub import hf_hub_download
+
+    for name in ("config.json", "tokenizer.json", "model.safetensors"):
+        (tmp_path / name).symlink_to(hf_hub_download(WEIGHTS, name))
+    prompts = {"prompts": {"query": "Find this: ", "document": "Note: "}}
+    (tmp_path / "config_sentence_transformers.json").write_text(json.dumps(prompts))
+    (tmp_path / "1_Pooling").mkdir()
+    pooling = tmp_path / "1_Pooling/config.json"
+    pooling.write_text('{"pooling_mode_cls_token": true, "pooling_mode_mean_tokens": true}')
+    both = LocalEmbedder(tmp_path)
+    for made, text in (
+        (both.embed_query("dog"), "Find this: dog"),
+        (both(["dog"])[0], "Note: dog"),
+    ):
+        mean = made[384:] / np.linalg.norm(made[384:])
+        assert mean == pytest.approx(embedder([text])[0], abs=2e-3)
+    pooling.write_text('{"pooling_mode": "median"}')
+    with pytest.raises(InputError, match="pools by median"):
+        LocalEmbedder(tmp_path)

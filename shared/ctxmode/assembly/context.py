@@ -8,20 +8,25 @@ costs the provider's cache.
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
 
-from ctxmode.assembly import excerpts
 from ctxmode.assembly.anchors import Anchors, FactSelector, notes_on, weighed
 from ctxmode.assembly.decisions import Decisions, Recalling, WeighedPassage
-from ctxmode.assembly.excerpts import NO_EXCERPTS, Excerpts, Shown, Stated
+from ctxmode.assembly.excerpts import NO_EXCERPTS, Excerpts, pack
 from ctxmode.assembly.material import Conversation, Request
 from ctxmode.assembly.parts import Part
-from ctxmode.assembly.quotations import quotations_section
+from ctxmode.assembly.quotations import Brought, quotations_section
+from ctxmode.assembly.recent import (
+    last_turns,
+    latest_within,
+    notes_on_dropped,
+    size_of,
+    whole_from,
+    whole_positions,
+)
 from ctxmode.assembly.references import examples_section, references_section
-from ctxmode.assembly.rendering import counted
-from ctxmode.assembly.report import Note, note_on_range
-from ctxmode.assembly.rounds import squeezed_turn
+from ctxmode.assembly.report import Note
 from ctxmode.assembly.sections import Section, today_section
+from ctxmode.assembly.shown import Shown
 from ctxmode.assembly.summaries import Digest, summaries_for
 from ctxmode.assembly.turns import Turn
 from ctxmode.messages import text_of
@@ -53,16 +58,7 @@ class Context:
 
     @property
     def tokens(self) -> int:
-        return _size(self.history) + sum(part.tokens for part in (*self.head, *self.tail))
-
-
-def _size(turns: Sequence[Turn]) -> int:
-    return sum(turn.tokens for turn in turns)
-
-
-def _visible(history: Sequence[Turn], question: Part) -> set[int]:
-    parts = [question, *(part for turn in history for part in turn.parts)]
-    return {entry.position for part in parts if not part.notes for entry in part.entries}
+        return size_of(self.history) + sum(part.tokens for part in (*self.head, *self.tail))
 
 
 class Planner:
@@ -77,183 +73,107 @@ class Planner:
         self._room = selector.room
         self._question = question
         self._asked = text_of(question.message)
+        self._history = conversation.history
+        self._last = last_turns(conversation.history, self._policy, self._room)
+        self._share = int(self._policy.recall_share * self._room)
 
     def plan(self, space: int, *, slack: bool = True) -> Context:
         """With `slack`, recall leaves room for a tool loop that may follow."""
         selector, conversation, builder = self._selector, self._conversation, self._builder
-        history, alone = conversation.history, _visible((), self._question)
+        history, alone = self._history, whole_positions((), self._question)
         rules = selector.head(space)
         candidates = selector.for_question(self._asked, rules)
-        free = space - rules.section.tokens
-        dated = rules.facts or candidates or conversation.summaries or conversation.quotations
-        today = (
-            today_section(selector.occasion.now, builder)
-            if dated or conversation.recall
-            else _NO_DAY
-        )
-        today = today if today.tokens <= free else _NO_DAY
-        free -= today.tokens
+        today = self._today(bool(rules.facts or candidates), space - rules.section.tokens)
+        free = space - rules.section.tokens - today.tokens
         # As much as the facts would take if none of the history that states them were sent.
-        facts = selector.fresh(candidates, alone, free)
-        for_facts, visible = facts.section.tokens, _visible(history, self._question)
-        brought = quotations_section(conversation.quotations, visible, builder, free - for_facts)
-        free -= brought.section.tokens
-        extras, notes = self._extras(free - for_facts)
+        held = selector.fresh(candidates, alone, free)
+        visible, left = whole_positions(history, self._question), free - held.section.tokens
+        brought = quotations_section(conversation.quotations, visible, builder, left)
+        extras, notes = self._extras(left - brought.section.tokens)
+        extras.insert(0, brought.section)
         free -= sum(section.tokens for section in extras)
 
-        usual = selector.fresh(candidates, visible, for_facts)
+        facts = selector.fresh(candidates, visible, held.section.tokens)
         digest = summaries_for(conversation.summaries, selector, self._room)
-        spare = free - usual.section.tokens - digest.section.tokens - _size(history)
+        spare = free - facts.section.tokens - digest.section.tokens - size_of(history)
         for_loop = int(_LOOP_SLACK * self._room) if slack and self._request.tools else 0
-        ranking = self._ranked(free - for_loop, spare)
-        if ranking.claim > Claim.SPARE_ROOM:
+        ranking = self._ranked(free - for_loop, spare, visible)
+        if ranking.claim:
             # The excerpts hold the same mentions, and what was said around them.
             candidates = [fact for fact in candidates if fact.kind != "entity"]
-            facts = selector.fresh(candidates, alone, for_facts)
-            for_facts = facts.section.tokens
-        stated = Stated.of(rules, facts)
-        recalled, room = self._recalled(
-            ranking, free - for_facts - for_loop, spare - for_loop, brought.positions, stated
-        )
+            held = selector.fresh(candidates, alone, held.section.tokens)
+            facts = selector.fresh(candidates, visible, facts.section.tokens)
+        room = self._for_recall(ranking, free - held.section.tokens - for_loop, spare - for_loop)
+        recalled = NO_EXCERPTS
+        if room and conversation.recall:
+            turns = history if room <= spare - for_loop else self._last
+            found = conversation.recall.excerpts(ranking)
+            recalled = pack(found, self._shown(turns, brought, rules, held), builder, room)
+
         displaces = recalled.section.tokens > max(spare, 0)
         if spare < 0 or displaces:
-            history = self._history(free - for_facts - recalled.section.tokens)
-            visible = _visible(history, self._question)
-            notes += self._dropped(history, displaces)
-        facts = selector.fresh(candidates, visible, for_facts)
-        stated = Stated.of(rules, facts)
-        if spare < 0 or displaces:
-            recalled = recalled.less(self._shown(history, (), stated), builder)
-            left = free - facts.section.tokens - recalled.section.tokens - _size(history)
+            free -= recalled.section.tokens
+            history = latest_within(history, builder, free - held.section.tokens)
+            notes += notes_on_dropped(self._history, history, displaces)
+            visible = whole_positions(history, self._question)
+            facts = selector.fresh(candidates, visible, held.section.tokens)
+            left = free - facts.section.tokens - size_of(history)
             digest = summaries_for(conversation.summaries, selector, left)
         if recalled.hits:
-            stated = Stated.of(rules, facts, digest=digest)
-            recalled = recalled.less(self._shown(history, (), stated), builder)
-
+            shown = self._shown(history, brought, rules, facts).with_digest(digest)
+            recalled = recalled.less(shown, builder)
         if not any(part.section.text for part in (rules, digest, facts, recalled, brought)):
             today = _NO_DAY
         notes += notes_on(rules.left_out_with(facts), builder)
-        notes += [*digest.notes, *brought.notes, *_passed_over(recalled)]
+        notes += [*digest.notes, *brought.notes, *recalled.notes]
         decisions = replace(self._decisions(ranking, recalled, room), facts=weighed(rules, facts))
-        extras = [brought.section, *extras]
         return Context(rules, digest, history, today, facts, recalled, extras, notes, decisions)
+
+    def _today(self, has_facts: bool, free: int) -> Section:
+        """Its room is held if anything with a date may be shown."""
+        past = self._conversation
+        if not (has_facts or past.summaries or past.quotations or past.recall):
+            return _NO_DAY
+        today = today_section(self._selector.occasion.now, self._builder)
+        return today if today.tokens <= free else _NO_DAY
 
     def _extras(self, free: int) -> tuple[list[Section], list[Note]]:
         request, builder = self._request, self._builder
-        free -= min(_size(self._last_turns()), free // 3)
+        free -= min(size_of(self._last), free // 3)
         examples, notes = examples_section(self._asked, request.examples, builder, free // 3)
         free -= examples.tokens
-        unused = free - _size(self._conversation.history)
-        share = max(int(self._policy.recall_share * self._room), free // 2)
-        references, more = references_section(
-            self._asked, request.references, builder, min(free, max(share, unused))
-        )
+        room = min(free, max(self._share, free // 2, free - size_of(self._history)))
+        references, more = references_section(self._asked, request.references, builder, room)
         return [references, examples], [*notes, *more]
 
-    def _last_turns(self) -> Sequence[Turn]:
-        """The turns that recall leaves alone, since the question may be a follow-up to them."""
-        history, share = self._conversation.history, self._policy.recent_share * self._room
-        count = size = 0
-        for turn in history[::-1][: self._policy.recent_turns]:
-            size += turn.tokens
-            if size > share * (1 / 3 if count else 1):
-                break
-            count += 1
-        return history[len(history) - count :]
-
-    def _history(self, tokens: int) -> Sequence[Turn]:
-        kept: list[Turn] = []
-        for turn in reversed(self._conversation.history):
-            if turn.tokens > tokens:
-                wanted = len(kept) < min(2, self._policy.recent_turns) and tokens > 60
-                if wanted and (short := squeezed_turn(turn, self._builder, tokens * 3 // 4)):
-                    kept.append(short)
-                break
-            kept.append(turn)
-            tokens -= turn.tokens
-        return kept[::-1]
-
-    def _dropped(self, kept: Sequence[Turn], for_recall: bool) -> list[Note]:
-        history = self._conversation.history
-        gone = history[: len(history) - len(kept)]
-        if not gone:
-            return []
-        reason = "the question is about the past, so recall has the room"
-        if not for_recall:
-            reason = "the current turn needs the room"
-        return [note_on_range(gone[0].start, gone[-1].end, "left out", reason, "window")]
-
-    def _ranked(self, free: int, spare: int) -> Ranking:
-        if (recall := self._conversation.recall) is None:
+    def _ranked(self, free: int, spare: int, visible: Collection[int]) -> Ranking:
+        conversation = self._conversation
+        if conversation.recall is None:
             return Ranking()
-        kept_from = self._whole_from(self._last_turns())
-        visible_from = self._whole_from(self._conversation.history) if spare >= 0 else kept_from
-        return recall.rank(visible_from, kept_from, free)
+        kept_from = whole_from(self._last, conversation.current.start)
+        visible_from = whole_from(self._history, kept_from) if spare >= 0 else kept_from
+        ranking = conversation.recall.rank(visible_from, max(visible_from, kept_from), free)
+        # What the question points back to may be in the history, which then has to stay.
+        pointed_at = any(quotation.position in visible for quotation in conversation.quotations)
+        return replace(ranking, claim=Claim.SPARE_ROOM) if pointed_at else ranking
 
-    def _recalled(
-        self,
-        ranking: Ranking,
-        free: int,
-        spare: int,
-        brought: Collection[int],
-        stated: Stated,
-    ) -> tuple[Excerpts, int]:
-        """The excerpts, and the room that they had."""
-        recall, history, last = (
-            self._conversation.recall,
-            self._conversation.history,
-            self._last_turns(),
-        )
-        squeezed = self._room // 10 if history else 0
-        for_last = _size(last) or squeezed
+    def _for_recall(self, ranking: Ranking, free: int, spare: int) -> int:
+        squeezed = self._room // 10 if self._history else 0
+        for_last = size_of(self._last) or squeezed
         if ranking.claim == Claim.LAST_TURNS:
             for_last = min(for_last, squeezed)
         room = min(ranking.tokens, free - for_last)
-        if ranking.claim == Claim.SPARE_ROOM:
-            room = min(room, spare, int(self._policy.recall_share * self._room))
-        if recall is None or room <= 0:
-            return NO_EXCERPTS, 0
-        found = recall.excerpts(ranking)
-        packed = excerpts.pack(
-            found,
-            self._shown(history if room <= spare else last, brought, stated),
-            self._builder,
-            room,
-        )
-        return packed, room
+        return max(room if ranking.claim else min(room, spare, self._share), 0)
 
-    def _whole_from(self, turns: Sequence[Turn]) -> int:
-        """The position from which these turns hold every message whole."""
-        whole = takewhile(lambda turn: turn.whole, turns[::-1])
-        return min((turn.start for turn in whole), default=self._conversation.current.start)
-
-    def _shown(self, turns: Sequence[Turn], brought: Collection[int], stated: Stated) -> Shown:
-        parts = [self._question, *(part for turn in turns for part in turn.parts)]
-        return Shown(
-            session=self._selector.occasion.session,
-            positions=_visible(turns, self._question).union(brought),
-            texts={text_of(part.message) for part in parts},
-            cut="\n".join(text_of(part.message) for part in parts if part.notes),
-            stated=stated,
-        )
+    def _shown(self, turns: Sequence[Turn], brought: Brought, *facts: Anchors) -> Shown:
+        return Shown.of(self._selector.occasion.session, self._question, turns, brought, *facts)
 
     def _decisions(self, ranking: Ranking, recalled: Excerpts, room: int) -> Decisions:
         outcome: Recalling = "searched" if room else "no room" if ranking.tokens else "not needed"
-        refused = (
-            WeighedPassage(name, at, "too weak", score) for name, at, score in ranking.refused
-        )
-        by_share = ranking.claim == Claim.SPARE_ROOM and room == int(
-            self._policy.recall_share * self._room
-        )
+        weak = [WeighedPassage(name, at, "too weak", score) for name, at, score in ranking.refused]
+        by_share = not ranking.claim and room == self._share
         return Decisions(
-            passages=[*recalled.weighed, *refused],
+            passages=[*recalled.weighed, *weak],
             recall=outcome if self._policy.recalls else "off",
             recall_setting="recall_share" if by_share else "window",
         )
-
-
-def _passed_over(recalled: Excerpts) -> list[Note]:
-    count = sum(passage.fate == "no room" for passage in recalled.unsent)
-    reason = "they rank below those that fill the room for recall"
-    subject = counted(count, "recalled passage")
-    return [Note("left out", subject, reason, setting="recall_share")] if count else []

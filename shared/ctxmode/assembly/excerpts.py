@@ -1,72 +1,24 @@
 """Choosing the recalled passages that fit: best first, and each sentence once in the prompt."""
 
-import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from ctxmode.assembly.anchors import Anchors
 from ctxmode.assembly.decisions import Fate, WeighedPassage
 from ctxmode.assembly.excerpt_lines import GAP, header, line, printed
 from ctxmode.assembly.parts import PartBuilder
-from ctxmode.assembly.sections import Section, joined, label_cost, line_cost
-from ctxmode.assembly.summaries import Digest
-from ctxmode.recall import Excerpt, VeiledHit, sentences_kept
+from ctxmode.assembly.rendering import counted
+from ctxmode.assembly.report import Note
+from ctxmode.assembly.sections import Section, label_cost, line_cost
+from ctxmode.assembly.shown import Shown
+from ctxmode.recall import Excerpt, VeiledHit
+from ctxmode.recall.weighing import REACH
 from ctxmode.records import Hit
 
 _LONG_REPLY, _DOCUMENT = 40, 200
-_SHORTEST_REPEAT = 6
-_SENTENCE_END = re.compile(r"[.!。！\n]|$| [(|\[]")
-_SMALLEST_LINE = 6
+_SMALLEST_LINE = 12
 
 
-class Stated(NamedTuple):
-    """The prompt's rules, facts and summaries."""
-
-    text: str
-    places: Collection[tuple[str, int | None]]
-    """The messages that the facts come from."""
-    summarised: int = 0
-    """The position up to which the summaries go."""
-
-    @classmethod
-    def of(cls, *anchors: Anchors, digest: Digest | None = None) -> "Stated":
-        sections = [part.section for part in (*anchors, *filter(None, [digest]))]
-        places = {(fact.session, fact.position) for part in anchors for fact in part.facts}
-        ends = [summary.end for summary in digest.summaries] if digest else []
-        return cls(joined(sections), places, max(ends, default=0))
-
-
-@dataclass(frozen=True)
-class Shown:
-    """What the rest of the prompt holds."""
-
-    session: str
-    positions: Collection[int]
-    texts: Collection[str]
-    """Of its messages."""
-    cut: str
-    """The text of those that are not whole."""
-    stated: Stated
-
-    def rest_of(self, hit: Hit) -> list[Hit]:
-        own = hit.session == self.session
-        if own and hit.position in self.positions:
-            return []
-        if len(hit.text) > 20 and (hit.text in self.texts or hit.text in self.cut):
-            return []
-        text, places, summarised = self.stated
-        if (hit.session, hit.position) in places or (own and hit.position < summarised):
-            return sentences_kept(hit, lambda sentence: not _stands_in(sentence, text))
-        return [hit]
-
-
-def _stands_in(sentence: str, text: str) -> bool:
-    """There it may have lost its full stop, or gained the day that its last word meant."""
-    words = sentence.rstrip(".!。！")
-    if len(words) < _SHORTEST_REPEAT or (at := text.find(words)) < 0:
-        return False
-    return _SENTENCE_END.match(text, at + len(words)) is not None
+Place = tuple[str, int]
 
 
 @dataclass(frozen=True)
@@ -74,26 +26,51 @@ class Excerpts:
     section: Section
     hits: Sequence[Hit] = ()
     unsent: Sequence[WeighedPassage] = ()
+    matched: Mapping[Place, Hit] = field(default_factory=dict)
+    """The messages that were found for themselves, sent or not."""
 
     @property
     def weighed(self) -> list[WeighedPassage]:
         return [*map(_sent, self.hits), *self.unsent]
 
+    @property
+    def notes(self) -> list[Note]:
+        count = sum(passage.fate == "no room" for passage in self.unsent)
+        reason = "they rank below those that fill the room for recall"
+        subject = counted(count, "recalled passage")
+        return [Note("left out", subject, reason, setting="recall_share")] if count else []
+
     def less(self, shown: Shown, builder: PartBuilder) -> "Excerpts":
-        """Without what the prompt has come to hold since they were chosen."""
-        if not self.hits:
-            return self
+        """Without what the prompt has come to hold, and the turns that only led up to that."""
         rests = [shown.rest_of(hit) for hit in self.hits]
+        pairs = zip(self.hits, rests, strict=True)
+        unsent = [*(_unsent(hit, "repeated") for hit, rest in pairs if not rest), *self.unsent]
         hits = [part for rest in rests for part in rest]
+        if strays := self._strays(hits, unsent):
+            unsent += [_unsent(hit, "too weak") for hit in hits if _place(hit) in strays]
+            hits = [hit for hit in hits if _place(hit) not in strays]
         if hits == self.hits:
             return self
-        gone = [
-            _unsent(hit, "repeated") for hit, rest in zip(self.hits, rests, strict=True) if not rest
-        ]
         shorter = printed(hits, shown.session, builder)
-        if shorter.tokens > self.section.tokens:
-            return self
-        return Excerpts(shorter, hits, [*gone, *self.unsent])
+        fits = shorter.tokens <= self.section.tokens
+        return Excerpts(shorter, hits, unsent, self.matched) if fits else self
+
+    def _strays(self, hits: Sequence[Hit], unsent: Sequence[WeighedPassage]) -> set[Place]:
+        """The neighbours of matches that stand elsewhere. The answer to a question is no stray."""
+        sent = self.matched.keys() & map(_place, hits)
+        gone = self.matched.keys() & {one[:2] for one in unsent if one.fate == "repeated"}
+        if not (gone := gone - sent):
+            return set()
+        asking = (place for place in gone if self.matched[place].text.endswith(("?", "？")))
+        return _around(gone) - _around(sent) - {(name, at + 1) for name, at in asking}
+
+
+def _place(hit: Hit) -> Place:
+    return hit.session, hit.position
+
+
+def _around(places: Iterable[Place]) -> set[Place]:
+    return {(name, at + step) for name, at in places for step in range(-REACH, REACH + 1)}
 
 
 NO_EXCERPTS = Excerpts(Section("excerpts"))
@@ -112,10 +89,10 @@ class _Page:
     """The passages chosen so far, by message, and what they cost."""
 
     def __init__(self, session: str, builder: PartBuilder) -> None:
-        self.messages: dict[tuple[str, int], list[Hit]] = {}
+        self.messages: dict[Place, list[Hit]] = {}
         self.tokens = label_cost("excerpts", builder)
         self._session, self._builder = session, builder
-        self._costs: dict[tuple[str, int], int] = {}
+        self._costs: dict[Place, int] = {}
         self._days: set[tuple[str, str]] = set()
         self._gap = line_cost(GAP, builder)
 
@@ -177,7 +154,8 @@ def pack(found: Sequence[Excerpt], shown: Shown, builder: PartBuilder, tokens: i
             said.add(repeat)
         else:
             unsent.append(_unsent(hit, "no room"))
-    return _fitted(list(page.messages.values()), unsent, shown.session, builder, tokens)
+    fitted = _fitted(list(page.messages.values()), unsent, shown.session, builder, tokens)
+    return replace(fitted, matched={_place(one.hit): one.hit for one in found if one.matched})
 
 
 def _fitted(

@@ -44,6 +44,8 @@ class Candidate(NamedTuple):
     """How many characters back its heading starts, or 0."""
     essential: bool = False
     """It is the best of its sitting, for a question that needs something from each."""
+    matched: bool = True
+    """It was found for itself, and not for a message near it."""
 
 
 def best_passages(
@@ -81,10 +83,15 @@ def best_passages(
         )
         essential[np.unique(owners[order], return_index=True)[1]] = True
         essential &= (leads & matched)[owners[order]]
+    found = weighed.own[chosen] >= _WELL_MATCHED * weighed.own[chosen].max()
+    for name in weighed.signals.keys() & ("link", "meaning", "date", "speaker"):
+        found |= weighed.signals[name][chosen] >= 0.5
     kept = essential | (np.arange(len(order)) < count)
     order = order[kept]
     columns = rows[owners[order], POSITION], fields[order], scores[order], stale[order]
-    return candidates_of(slices, messages[owners[order]], *columns, essential[kept])
+    return candidates_of(
+        slices, messages[owners[order]], *columns, essential[kept], found[owners[order]]
+    )
 
 
 def _pieces(
@@ -172,12 +179,10 @@ def best_first(scores: Array) -> Array:
 def candidates_of(
     slices: Sequence[IndexSlice], messages: Array, positions: Array, fields: Array, *columns: Array
 ) -> list[Candidate]:
-    """`columns` are score, outdated and essential."""
+    """`columns` are score and outdated, and then any of the flags after `under`."""
     return [
-        Candidate(
-            slices[number].source.session, position, start, end, score, stale, under, essential
-        )
-        for number, position, (start, end, under), score, stale, essential in zip(
+        Candidate(slices[number].source.session, position, start, end, score, stale, under, *flags)
+        for number, position, (start, end, under), score, stale, *flags in zip(
             (messages >> SHIFT).tolist(),
             positions.tolist(),
             fields[:, [START, END, UNDER]].tolist(),

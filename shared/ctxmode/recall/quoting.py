@@ -34,6 +34,8 @@ class Excerpt:
     """The heading that it stands under, which is shown only with it."""
     sentence: Hit | None = None
     """Its one sentence that matters, for a question that needs something from many places."""
+    matched: bool = True
+    """It was found for itself, and not for a message near it."""
 
 
 def hits(ranking: Ranking, entries: Entries) -> list[Hit]:
@@ -54,7 +56,7 @@ def excerpts(ranking: Ranking, entries: Entries) -> list[Excerpt]:
                 hit, text=match[0], offset=match.start(), starts=not match.start(), ends=False
             )
         sentence = _best_sentence(hit, sought) if sought and candidate.essential else None
-        found.append(Excerpt(hit, heading, sentence))
+        found.append(Excerpt(hit, heading, sentence, candidate.matched))
     return found
 
 

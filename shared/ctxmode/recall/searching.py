@@ -88,7 +88,7 @@ def search(
         scores = below_current(scores, stale)
     order = best_first(scores if query.text.strip() else seconds(rows))[:k]
     columns = rows[order, POSITION], fields[order], scores[order], stale[order]
-    return Ranking(candidates_of(slices, messages[order], *columns, np.zeros(len(order), bool)))
+    return Ranking(candidates_of(slices, messages[order], *columns))
 
 
 def _all(slices: Sequence[IndexSlice]) -> tuple[Array, Array]:

@@ -66,4 +66,6 @@ class Vectors:
         if self._values.rows.shape[1:] != vector.shape:
             return np.zeros(0, np.int32), np.zeros(0, np.float32)
         size = self._below(limit)
-        return self._passages.rows[:size, 0], self._values.rows[:size] @ vector.astype(np.float32)
+        # Not `@`, whose threads would spin on busy cores.
+        cosines = np.einsum("ij,j->i", self._values.rows[:size], vector.astype(np.float32))
+        return self._passages.rows[:size, 0], cosines

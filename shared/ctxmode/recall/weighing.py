@@ -22,8 +22,9 @@ from ctxmode.recall.slices import (
 )
 from ctxmode.recall.stance import Stance
 
-_REACH = 4
-_AROUND = np.arange(-_REACH, _REACH + 1)
+REACH = 4
+"""How many turns away from a match a message is still weighed."""
+_AROUND = np.arange(-REACH, REACH + 1)
 _SHARED = {1: 0.75, 2: 0.7, 3: 0.45, 4: 0.4, -1: 0.55, -2: 0.5, -3: 0.3}
 """How much of a keyword counts for the message that many turns on: a subject is named once."""
 _MEANINGS = np.array([0, 0, 0.1, 0.3, 1, 0.3, 0.4, 0, 0])
@@ -68,10 +69,10 @@ class _Line:
     """Messages laid out with room between those that are not neighbours in the log."""
 
     def __init__(self, messages: Array) -> None:
-        steps = np.full(len(messages), _REACH)
-        steps[1:] = np.minimum(messages[1:] - messages[:-1], _REACH + 1)
+        steps = np.full(len(messages), REACH)
+        steps[1:] = np.minimum(messages[1:] - messages[:-1], REACH + 1)
         self.slots = steps.cumsum()
-        self.length = int(self.slots[-1]) + _REACH + 1
+        self.length = int(self.slots[-1]) + REACH + 1
 
     def lend(self, values: Array, shares: Array) -> Array:
         spaced = np.zeros(self.length)

@@ -1,7 +1,7 @@
 """Keeping out of recalled text what was withdrawn, forgotten or secret, and old jobs' orders."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 from ctxmode.facts import FactBook, is_veiled
 from ctxmode.recall import (
@@ -21,7 +21,9 @@ class Screen:
     def __init__(self, view: ReadView, asked: str, question: Question | None = None) -> None:
         """Without a `question`, as in a search, old orders are as wanted as anything else."""
         self._view, self._asked = view, asked
-        self._question = None if question is None or question.of_talk else question
+        self._question = (
+            None if question is None or (question.of_talk and not question.vague) else question
+        )
         self._books: dict[str, list[FactBook]] = {}
 
     def excerpts(self, found: Iterable[Excerpt]) -> Iterator[Excerpt]:
@@ -34,7 +36,8 @@ class Screen:
                 next(iter(self.allowed(hit)), None) if hit else None
                 for hit in (excerpt.heading, excerpt.sentence)
             )
-            yield from (Excerpt(part, heading, sentence) for part in parts)
+            for part in parts:
+                yield replace(excerpt, hit=part, heading=heading, sentence=sentence)
 
     def allowed(self, hit: Hit) -> list[Hit]:
         """The stretches of a passage that may be shown."""
@@ -79,7 +82,8 @@ class Screen:
         for book in self._books_of(hit.session):
             # Every book covers the same patterns, and another conversation's seldom adds to them.
             if book is self._view.book or book.veils:
-                text = book.veil(text, hit.session, hit.position, hit.time, self._asked)
+                asked = self._asked if text is hit.text else None  # A cover looks like a secret.
+                text = book.veil(text, hit.session, hit.position, hit.time, asked)
         if text is hit.text:
             return hit
         return None if is_veiled(text) else VeiledHit(text, *astuple(hit)[1:])

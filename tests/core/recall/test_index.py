@@ -6,6 +6,7 @@ import pytest
 from ctxmode.messages import fingerprint
 from ctxmode.recall import Index, encode, is_current, pack_vectors, passage_texts
 from ctxmode.recall.cutting import PASSAGE_BYTES, cut
+from ctxmode.recall.keywords import code, counted_codes, keywords
 from ctxmode.recall.passages import VERSION
 from ctxmode.text.sentences import sentences
 from tests.core.recall.logs import Log, chatter, row, said
@@ -109,3 +110,15 @@ def test_text_without_sentences_is_cut_and_nothing_is_lost(text):
     passages = [text[start:end] for start, end in cut(text, 0, len(text))]
     assert "".join(passages).replace(" ", "") == text.replace(" ", "")
     assert max(len(passage.encode()) for passage in passages) <= PASSAGE_BYTES * 1.5
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Ticket AB-12_x went to bob@ex.org; we ran and ran.",
+        "我的猫，和 Café ２号猫…京都へ、내일 猫",
+        "the",
+    ],
+)
+def test_what_is_stored_is_what_a_question_is_matched_by(text):
+    assert counted_codes(text).keys() == set(map(code, keywords(text)))

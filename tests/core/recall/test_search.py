@@ -1,6 +1,8 @@
+from datetime import UTC, date, datetime
+
 import pytest
 
-from ctxmode import Session
+from ctxmode import InputError, Session, Store
 from tests.core.recall.logs import Log, buried, chatter, said
 
 HOTPOT = "上周我们在成都吃了火锅，订单号是２０２４８８１７。"
@@ -77,3 +79,53 @@ def test_scores_fall_and_k_is_kept(session):
     assert len(scores) == 7
     assert scores == sorted(scores, reverse=True)
     assert scores[-1] > 0
+
+
+@pytest.fixture(scope="module")
+def diary():
+    store = Store()
+    first = Session("first", store=store, user="ana")
+    first.add(said("Kayak one.", name="Ana", created_at="2025-03-01T23:30:00-08:00"))
+    first.add(said("Kayak two.", "assistant", created_at="2025-03-02T09:00:00"))
+    second = Session("second", store=store, user="ana")
+    second.add(said("Kayak three.", name="Ben", created_at="2025-03-05T09:00:00"))
+    second.set_task("side")
+    second.add(said("Kayak four.", created_at="2025-03-06T09:00:00"))
+    return first
+
+
+@pytest.mark.parametrize(
+    ("filters", "found"),
+    [
+        ({}, "one two three"),
+        ({"since": date(2025, 3, 2)}, "two three"),
+        ({"until": "2025-03-02"}, "one two"),
+        ({"since": "2025-03-02T07:30:00Z", "until": datetime(2025, 3, 2, 8, tzinfo=UTC)}, "one"),
+        ({"session": "second"}, "three"),
+        ({"session": ["nobody's"]}, ""),
+        ({"speaker": "assistant"}, "two"),
+        ({"speaker": ["Ana", "Ben"], "since": "2025-03-03"}, "three"),
+        ({"task": "side"}, "four"),
+    ],
+)
+def test_filters_narrow_a_search(diary, filters, found):
+    texts = {hit.text for hit in diary.search("kayak", **filters)}
+    assert texts == {f"Kayak {number}." for number in found.split()}
+
+
+def test_a_filter_alone_lists_the_latest_first(diary):
+    assert [hit.text for hit in diary.search("", speaker="user")] == ["Kayak three.", "Kayak one."]
+
+
+@pytest.mark.parametrize(
+    "filters",
+    [
+        {"since": "soon"},
+        {"until": 5},
+        {"speaker": 1},
+        {"since": "2025-02-02", "until": "2025-01-01"},
+    ],
+)
+def test_a_bad_filter_is_named(diary, filters):
+    with pytest.raises(InputError, match=next(iter(filters))):
+        diary.search("kayak", **filters)

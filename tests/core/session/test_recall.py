@@ -142,3 +142,40 @@ def test_an_embedder_that_hangs_is_not_waited_for_on_every_turn():
     assert all(notes(prompt, "fallback") for prompt in play(chat, filler(3, seed=1)))
     release.set()
     assert len(calls) == 1
+
+
+def test_one_embedders_timeout_leaves_the_others_on():
+    store, release = Store(), threading.Event()
+    options = {"policy": policy(mode="retrieve", model_timeout=0.2), "store": store}
+    slow = Session("slow", embedder=lambda texts: release.wait(), **options)
+    other = Session("other", embedder=Airships(), **options)
+    for chat in (slow, other):
+        chat.add(TOLD, filler(10))
+    assert slow.search("dirigible") == []
+    assert other.search("dirigible")[0].position == 0
+    release.set()
+
+
+def test_two_lambdas_do_not_share_vectors():
+    store = Store()
+    Session("chat", store=store).add(TOLD)
+    first = Session("chat", store=store, embedder=lambda ts: [[1, "How" in t] for t in ts])
+    second = Session(
+        "chat", store=store, embedder=lambda ts: [["The" not in t, "The" in t] for t in ts]
+    )
+    assert first.search("qq", k=1)[0].position == 0
+    assert second.search("qq", k=1)[0].position == 1
+
+
+def test_a_question_is_embedded_once_although_each_request_has_a_new_session():
+    store, asked = Store(), []
+
+    class Counting(Airships):
+        def embed_query(self, text):
+            asked.append(text)
+            return super().embed_query(text)
+
+    session(store=store).add(TOLD, filler(40), user("Where is the dirigible?"))
+    for _ in range(3):
+        Session("chat", policy=policy(), store=store, embedder=Counting()).assemble()
+    assert asked.count("Where is the dirigible?") == 2  # As a question, and as a passage.
