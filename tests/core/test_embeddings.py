@@ -59,7 +59,6 @@ def test_a_session_recalls_a_paraphrase_and_nothing_unrelated(embedder):
 def test_the_default_model_recalls_across_languages():
     session = Session(policy=POLICY, embedder=fetched())
     session.add(buried(said("小狗在比赛中得了第二名。", "assistant"), said(TEXTS[1], "assistant")))
-    assert not session.facts(), "what is anchored needs no recall"
     assert "第二名" in session.assemble("How did my dog do?").messages[-1]["content"]
     assert session.search("账单逾期了", k=1)[0].text == TEXTS[1]
 

@@ -39,8 +39,8 @@ class PlainLog:
     def bm25(self, question: str) -> list[Message]:
         return self._with_best(question, self._scores(question))
 
-    def smoothed_bm25(self, question: str) -> list[Message]:
-        """A message also gains from the turns around it, and pays for its length."""
+    def smoothed(self, question: str) -> list[Message]:
+        """BM25 where a message also gains from the turns around it, and pays for its length."""
         smoothed: dict[int, float] = defaultdict(float)
         for number, score in self._scores(question).items():
             for step, share in _SMOOTHING.items():

@@ -208,7 +208,8 @@ class _Past:
         found = mostly & (literal >= (_PLAIN if stance == Stance.PAST else _SURE))
         found |= self.alike >= _CLEAR_CONTRAST
         if stance >= Stance.QUESTION:
-            found |= self.told & mostly & (literal >= _RARE)
+            held = self.evidence.matches.words.of_messages(weighed.messages)
+            found |= self.told & (held >= _RARE) & (literal >= asked / 2)
             found |= self.told & (literal >= max(_NEARLY_ALL * asked, _FAINT))
             found |= self.told & self.on_the_day & (literal >= _ANSWERED * asked)
             # Its subject may be named in one turn, and what is asked about it in another.

@@ -164,8 +164,7 @@ def search(
             view.index_of(marks) for marks in view.family if names is None or marks.name in names
         ]
         ranking = recall.search(query, indexes, context.policy, k + _SCREENED, filters)
-        screen, found = Screen(view, text), recall.hits(ranking, _entries(view, ranking))
-        return [part for hit in found for part in screen.allowed(hit)][:k]
+        return list(Screen(view, text).hits(recall.hits(ranking, _entries(view, ranking))))[:k]
 
 
 def expand(

@@ -15,6 +15,7 @@ from ctxmode.recall import (
 )
 from ctxmode.records import Fact, Hit
 from ctxmode.runtime.view import ReadView
+from ctxmode.text.terms import terms
 
 
 class Screen:
@@ -28,18 +29,26 @@ class Screen:
 
     def excerpts(self, found: Iterable[Excerpt]) -> Iterator[Excerpt]:
         for excerpt in found:
-            parts = self.allowed(excerpt.hit)
+            parts = self._allowed(excerpt.hit)
             if parts and parts[0] is excerpt.hit and not excerpt.heading:
                 yield excerpt
                 continue
             heading, sentence = (
-                next(iter(self.allowed(hit)), None) if hit else None
+                next(iter(self._allowed(hit)), None) if hit else None
                 for hit in (excerpt.heading, excerpt.sentence)
             )
             for part in parts:
                 yield replace(excerpt, hit=part, heading=heading, sentence=sentence)
 
-    def allowed(self, hit: Hit) -> list[Hit]:
+    def hits(self, found: Iterable[Hit]) -> Iterator[Hit]:
+        """What is left of a passage is no hit, if it was found for the part that was taken out."""
+        sought = set(terms(self._asked))
+        for hit in found:
+            for part in self._allowed(hit):
+                if part is hit or not sought or not sought.isdisjoint(terms(part.text)):
+                    yield part
+
+    def _allowed(self, hit: Hit) -> list[Hit]:
         """The stretches of a passage that may be shown."""
         parts = [hit]
         if withdrawn := self._withdrawn(hit.session, hit.position):

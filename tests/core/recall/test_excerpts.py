@@ -1,6 +1,7 @@
 """How recalled text reads in a prompt, and what stays out of it."""
 
 import re
+from itertools import pairwise
 
 import pytest
 
@@ -63,7 +64,7 @@ def test_lines_that_did_not_follow_each_other_do_not_look_as_if_they_did():
     prompt = holding(messages, policy=RETRIEVE).assemble("What did I say about the zeppelin?")
     positions = sorted(position for _, position, _ in prompt.report.excerpts)
     lines = excerpts_of(prompt).splitlines()[1:]
-    gaps = [b > a + 1 for a, b in zip(positions, positions[1:], strict=False)]
+    gaps = [b > a + 1 for a, b in pairwise(positions)]
     assert any(gaps)
     assert [line == "…" for line in lines[1:]] == [
         x for gap in gaps for x in [True] * gap + [False]

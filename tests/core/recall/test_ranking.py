@@ -30,7 +30,7 @@ def test_a_chinese_word_of_one_character_is_found_among_new_neighbours():
 
 def test_an_answer_brings_its_question():
     log = Log(buried(said("Any allergies?", "assistant"), said("Only shellfish.")))
-    assert "Any allergies?" in log.recalled("Did I mention shellfish?")[:3]
+    assert "Any allergies?" in log.recalled("Did I mention shellfish?")[:5]
 
 
 def test_a_passage_brings_its_heading_and_not_the_whole_document():

@@ -89,7 +89,7 @@ def diary():
     first.add(said("Kayak two.", "assistant", created_at="2025-03-02T09:00:00"))
     second = Session("second", store=store, user="ana")
     second.add(said("Kayak three.", name="Ben", created_at="2025-03-05T09:00:00"))
-    second.set_task("side")
+    second.switch_task("side")
     second.add(said("Kayak four.", created_at="2025-03-06T09:00:00"))
     return first
 
