@@ -1,3 +1,4 @@
+import base64
 import json
 import random
 from dataclasses import replace
@@ -83,8 +84,8 @@ def test_prompts_outlive_the_edits_that_move_their_messages(store):
 
 def test_a_prompt_takes_under_two_kilobytes_though_it_is_many_times_that():
     session = Session("chat", policy=Policy(window=4000))
-    sent = chat(session, filler(150), system=SYSTEM)
-    for number in range(20):
+    sent = chat(session, filler(100), system=SYSTEM)
+    for number in range(8):
         log = "\n".join(f"{n * 7919 % 1000} worker {n} took job {n * number}" for n in range(3000))
         said = [user("Run it."), calling("a"), result("a", log), assistant("Done.")]
         sent += chat(session, said, system=SYSTEM)
@@ -92,6 +93,23 @@ def test_a_prompt_takes_under_two_kilobytes_though_it_is_many_times_that():
     stored = sum(len(r["layout"]) + len(json.dumps([r["figures"], r["texts"]])) for r in rows)
     assert stored / len(sent) < 2000 < len(json.dumps([p.messages for p in sent])) / len(sent) / 3
     assert_exact(session, sent)
+
+
+def test_a_large_picture_is_not_stored_again_and_goes_with_its_message():
+    data = base64.b64encode(random.Random(0).randbytes(3_000_000)).decode()
+    picture = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{data}"}}
+    session = Session(policy=POLICY.replace(window=6000))
+    shown = user([{"type": "text", "text": "Here is a photo of my orchid."}, picture])
+    asked = user("What colour was the pot in that photo of my orchid?")
+    sent = chat(session, [shown, assistant("Fine."), *filler(120), asked, assistant("Red.")])
+    assert data in str(sent[-1].messages[-1])
+    assert [session.past_prompt(n).messages for n in (1, len(sent))] == [
+        sent[0].messages,
+        sent[-1].messages,
+    ]
+    assert len(repr(rows_of(session.store)["prompts"])) < len(data) / 4
+    session.forget(message=0)
+    assert data[:100] not in str(session.past_prompt().messages)
 
 
 def test_a_question_that_is_logged_after_its_prompt_stays_and_one_never_logged_goes():

@@ -20,7 +20,8 @@ Hole = tuple[int, int, int]
 """The content block, or -1; the offset in what is left of its text; the section, or OWN_TEXT."""
 
 OWN_TEXT = -1
-_LONGEST_TEMPLATE = 1000
+_LONGEST_TEMPLATE = 200
+_PLAIN_KEYS = {"role", "content", "name"}
 
 
 def original_of(entry: Entry) -> str:
@@ -41,11 +42,15 @@ def message_item(part: Part, sections: Sequence[Section], head: SessionRow, db: 
         for number, section in enumerate(sections)
         if section.name != "system" or part.role == "system"
     ]
+    is_plain = part.message.keys() <= _PLAIN_KEYS and isinstance(part.message["content"], str)
+    if is_plain and isinstance(first.get("content"), str):
+        frame, holes = _cut(part.message, [*wanted, (OWN_TEXT, first["content"])])
+        if (
+            any(hole[2] == OWN_TEXT for hole in holes)
+            and len(frame["content"]) <= _LONGEST_TEMPLATE
+        ):
+            return Item("template", (part.role, references, holes), (patches.as_text(frame),))
     rest, holes = _cut(part.message, wanted)
-    if holes and rest.keys() == {"role", "content"} and isinstance(first.get("content"), str):
-        frame, more = _cut(part.message, [*wanted, (OWN_TEXT, first["content"])])
-        if len(more) > len(holes) and len(frame["content"]) <= _LONGEST_TEMPLATE:
-            return Item("template", (part.role, references, more), (patches.as_text(frame),))
     data = part.role, references, holes
     if not originals:
         return Item("template", data, (patches.as_text(rest),))
@@ -83,7 +88,7 @@ def _cut(message: Message, wanted: Sequence[tuple[int, str]]) -> tuple[Message, 
         for number, piece in wanted:
             if piece and (start := text.find(piece)) >= 0:
                 spans.append((start, len(piece), number))
-                text = text.replace(piece, "\0" * len(piece), 1)
+                text = text[:start] + "\0" * len(piece) + text[start + len(piece) :]
         left, end = "", 0
         for start, length, number in sorted(spans):
             left += text[end:start]

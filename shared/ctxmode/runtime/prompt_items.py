@@ -11,7 +11,7 @@ from ctxmode.assembly.parts import Part
 from ctxmode.assembly.prompt import Built
 from ctxmode.assembly.report import Note, Prompt
 from ctxmode.assembly.sections import Section
-from ctxmode.runtime.message_items import message_item, original_of
+from ctxmode.runtime.message_items import OWN_TEXT, message_item, original_of
 from ctxmode.runtime.section_items import line_items, quote_items
 from ctxmode.store.prompts import UNKNOWN, Item, Source
 from ctxmode.store.session_rows import SessionRow
@@ -59,11 +59,14 @@ class Itemiser:
         ]
 
     def _message(self, part: Part, sections: Sequence[Section]) -> Item:
-        key = part.digest, *(entry.position for entry in part.entries)
-        item: Item = self._known.get(key) or message_item(part, sections, self._head, self._db)
-        # Holes are numbered by this prompt's sections, and an unlogged question's place can move.
-        if not item.data[2] and -1 not in key:
-            self._made[key] = item
+        key = part.digest, *[entry.position for entry in part.entries]
+        item: Item | None
+        item, filling = self._known.get(key, (None, ()))
+        # Holes are numbered by the prompt's sections, and an unlogged question's place can move.
+        if item is None or -1 in key or any(sections[n : n + 1] != [one] for n, one in filling):
+            item = message_item(part, sections, self._head, self._db)
+            filling = [(hole[2], sections[hole[2]]) for hole in item.data[2] if hole[2] != OWN_TEXT]
+        self._made[key] = item, filling
         return item
 
     def _section(self, section: Section, built: Built) -> list[Item]:

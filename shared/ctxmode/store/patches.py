@@ -2,9 +2,10 @@
 
 import base64
 import json
+import re
 import zlib
 from collections.abc import Sequence
-from typing import Any
+from itertools import islice
 
 import zstandard
 from sqlalchemy import Connection, select
@@ -17,6 +18,9 @@ _SENT_KEYS = (
     *("role", "content", "name", "tool_calls", "tool_call_id"),
     *("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks"),
 )
+_BASE64 = re.compile(r'(?<=[",])[A-Za-z0-9+/]{10000,}')
+_MOST_PICTURES = 100
+as_text = json.JSONEncoder(ensure_ascii=False, sort_keys=True).encode
 
 
 def moved_from(db: Connection, session: int, position: int) -> Sequence[Message]:
@@ -30,31 +34,33 @@ def sendable_part(message: Message) -> Message:
     return {key: message[key] for key in _SENT_KEYS if key in message}
 
 
-def as_text(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, sort_keys=True)
-
-
 def checksum(text: str) -> int:
     """Enough to tell apart what has stood at one position, and too little to hold any of it."""
     return zlib.crc32(_encoded(text)) & 0xFFFFFF
 
 
 def patch(original: str, changed: str) -> str:
-    data = _encoded(changed)
-    settings = zstandard.ZstdCompressionParameters.from_level(
-        3,
-        source_size=len(data),
-        dict_size=len(original),
-        # Far enough back to reach the start of the original, which may hold a large picture.
-        window_log=min(max((4 * len(original) + len(data)).bit_length(), 10), 27),
-    )
-    packer = zstandard.ZstdCompressor(dict_data=_dictionary(original), compression_params=settings)
-    return base64.b64encode(packer.compress(data)).decode()
+    for data, mark in _inline_data(original):
+        original, changed = original.replace(data, mark), changed.replace(data, mark)
+    packer = zstandard.ZstdCompressor(dict_data=_dictionary(original))
+    return base64.b64encode(packer.compress(_encoded(changed))).decode()
 
 
 def patched(original: str, difference: str) -> str:
+    marks = _inline_data(original)
+    for data, mark in marks:
+        original = original.replace(data, mark)
     unpacker = zstandard.ZstdDecompressor(dict_data=_dictionary(original))
-    return unpacker.decompress(base64.b64decode(difference)).decode("utf-8", "surrogatepass")
+    text = unpacker.decompress(base64.b64decode(difference)).decode("utf-8", "surrogatepass")
+    for data, mark in marks:
+        text = text.replace(mark, data)
+    return text
+
+
+def _inline_data(text: str) -> list[tuple[str, str]]:
+    """A picture is longer than the compressor looks back, so a mark that no JSON has stands in."""
+    found = dict.fromkeys(_BASE64.findall(text))
+    return [(data, f"\0{number}\1") for number, data in enumerate(islice(found, _MOST_PICTURES))]
 
 
 def _dictionary(text: str) -> zstandard.ZstdCompressionDict:

@@ -11,7 +11,7 @@ Deleting it blanks it there, so that no reference has to change.
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import count, groupby
 from typing import Any, NamedTuple
 
 import zstandard
@@ -116,6 +116,7 @@ _THIN = Prepared(
 )
 _DROP = Prepared(table.delete().where(_BETWEEN))
 _LAST = 2**31 - 1
+_as_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def add(db: Connection, session: int, record: Record, tail: Tail, keep: int) -> Tail:
@@ -134,8 +135,8 @@ def add(db: Connection, session: int, record: Record, tail: Tail, keep: int) -> 
 
 
 def _make_room(db: Connection, session: int, number: int, thinned: int, keep: int) -> int:
-    def first_needed(count: int) -> int:
-        return _block_of(db, session, number - count + 1) if count > 1 else number
+    def first_needed(kept: int) -> int:
+        return _block_of(db, session, number - kept + 1) if kept > 1 else number
 
     if number > keep and (first := first_needed(keep)) > thinned:
         _THIN.write(db, {"key": session, "low": thinned, "high": first - 1})
@@ -155,18 +156,18 @@ def _encoded(record: Record, tail: Tail) -> tuple[dict[str, Any], Tail]:
 
     They are told apart by their lengths: 2, 3 and 4.
     """
-    before, places = tail.items, {item: place for place, item in enumerate(tail.items)}
+    before, places = tail.items, dict(zip(tail.items, count()))
     known, size = dict(tail.texts), tail.size
     steps: list[list[Any]] = []
     texts: list[str | None] = []
     outside: list[tuple[str | None, ...]] = []
-    following = len(before)
+    following = end = len(before)
     for item in record.items:
         if item.outside:
             steps.append([item.kind, item.data, len(item.texts)])
             outside.append(item.texts)
-            following = len(before)
-        elif following < len(before) and before[following] == item:
+            following = end
+        elif following < end and before[following] == item:
             steps[-1][1] = following = following + 1
         elif (place := places.get(item)) is not None:
             steps.append([place, following := place + 1])
@@ -177,8 +178,8 @@ def _encoded(record: Record, tail: Tail) -> tuple[dict[str, Any], Tail]:
                     texts.append(text)
             numbers = [known[text] for text in item.texts if text is not None]
             steps.append([item.kind, item.data, numbers, item.sources])
-            following = len(before)
-    layout = json.dumps(steps, separators=(",", ":")).encode()
+            following = end
+    layout = _as_json(steps).encode()
     row = {
         "number": record.number,
         "block": tail.block,
