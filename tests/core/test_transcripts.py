@@ -109,6 +109,11 @@ def test_rows_keep_their_chats_and_users_apart(read, keys, chats, users, expecte
     assert found == expected
 
 
+def test_ids_that_pandas_wrote_as_decimals(read):
+    rows = [CHAT[1] | {"chat_id": number, "user_id": 7.0} for number in (1.0, 2, 1)]
+    assert [(t.id, t.user, len(t.messages)) for t in read(rows)] == [("1", "7", 2), ("2", "7", 1)]
+
+
 @pytest.mark.parametrize("time", [1700000000, 1700000000000])
 def test_unix_times(read, time):
     [transcript] = read([{**CHAT[1], "created_at": time}])

@@ -175,8 +175,15 @@ def _chat_store(store: _Part) -> Iterator[Transcript]:
 
 def _name(record: dict[str, Any], keys: tuple[str, ...]) -> str | None:
     """The keys may be written in any style: chat_id, chatId or "Chat ID"."""
-    named = {_spelling(key): value for key, value in record.items() if type(value) in (str, int)}
-    return next(filter(None, (str(named.get(_spelling(key), "")).strip() for key in keys)), None)
+    given = {_spelling(key): value for key, value in record.items()}
+    return next(filter(None, (_as_name(given.get(_spelling(key))) for key in keys)), None)
+
+
+def _as_name(value: object) -> str:
+    # pandas writes a column of whole numbers that has a gap as 1.0, 2.0.
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return str(value).strip() if type(value) in (str, int, float) else ""
 
 
 def _spelling(key: str) -> str:
