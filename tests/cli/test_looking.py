@@ -14,7 +14,7 @@ def test_facts_are_current_unless_the_history_is_asked_for(ctxmode, store):
     assert "3 May" not in ctxmode("facts", "chats.db", "a1")
     assert "3 May (replaced by 9 May)" in ctxmode("facts", "chats.db", "a1", "--history")
     old, new = (
-        f for f in ctxmode.json("facts", "chats.db", "a2", "--history") if f["key"] == "deadline"
+        f for f in ctxmode.json("facts", "chats.db", "a1", "--history") if f["key"] == "deadline"
     )
     assert (old["superseded_by"]["value"], new["superseded_by"]) == ("9 May", None)
     assert "message 0 of a1" in ctxmode("facts", "chats.db", "a2")
@@ -29,6 +29,7 @@ def test_why_reads_a_session_whose_tokenizer_is_not_here(ctxmode, store):
     os.remove("tokenizer.json")
     assert ctxmode("why", "chats.db", "a1", "never text").startswith('"never text" was sent')
     assert ctxmode.json("why", "chats.db", "b1", "never text")["verdict"] == "not stored"
+    assert ctxmode.json("why", "chats.db", "a1", "9 May", "--prompt", 1)["verdict"] == "no prompt"
 
 
 def test_the_report_is_private_and_never_overwrites_the_store(ctxmode, store):

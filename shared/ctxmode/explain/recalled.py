@@ -21,7 +21,7 @@ class Recalled:
         self._view = view
         self._prompt = prompt
         self._ranks: dict[tuple[str, int], tuple[int, WeighedPassage]] = {}
-        for one in self._found.passages:
+        for one in sorted(self._found.passages, key=lambda one: -one.score):
             rank, best = self._ranks.setdefault(one[:2], (len(self._ranks) + 1, one))
             if one.fate == "sent" != best.fate:
                 self._ranks[one[:2]] = rank, one
@@ -30,7 +30,7 @@ class Recalled:
         if (said.session, said.position) not in self._ranks:
             return None
         rank, passage = self._ranks[said.session, said.position]
-        detail = name if passage.fate == "sent" else f"no: {name} ranks {rank}"
+        detail = name if passage.fate == "sent" else f"no ({passage.fate}): {name} ranks {rank}"
         detail += f", with a score of {passage.score:.2f}"
         return Finding("recalled", detail, said.session, said.position, passage.score)
 

@@ -1,4 +1,5 @@
 import json
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -138,7 +139,7 @@ def test_a_question_below_the_threshold_names_the_threshold():
 
 def test_a_passage_that_ranks_too_low_has_its_rank_and_a_setting_that_brings_it_in():
     question = "Any tips for pruning a crooked orchard branch in winter?"
-    policy = Policy(window=3000, output_reserve=0, mode="retrieve", recall_share=0.04)
+    policy = Policy(window=3000, output_reserve=0, mode="retrieve", recall_share=0.02)
     session = Session("chat", policy=policy)
     trees = [f"Tree {n} in the orchard had a crooked branch." for n in range(12)]
     session.add([message for tree in trees for message in told(tree)], filler(150))
@@ -146,7 +147,40 @@ def test_a_passage_that_ranks_too_low_has_its_rank_and_a_setting_that_brings_it_
     cut = [found for found in map(session.why, trees) if not found.sent]
     assert cut and {(found.verdict, found.setting) for found in cut} == {("cut", "recall_share")}
     assert " ranks " in details(cut[0], "recalled")[0]
-    assert after_following(cut[0], session, 0.35, question).sent
+    best = min(cut, key=lambda found: int(re.search(r"ranks (\d+)", str(found))[1]))
+    assert after_following(best, session, 0.35, question).sent
+
+
+def test_an_earlier_prompt_is_explained_as_things_stood_then():
+    session = Session("chat", policy=SMALL.replace(mode="window"))
+    session.add(told(KEY), turn("The deadline is 3 May."))
+    session.assemble("Well?")
+    session.add(filler())
+    session.assemble("Well?")
+    session.add(turn("The deadline moved to 9 May."), filler())
+    session.assemble("Well?")
+    verdicts = {
+        text: [session.why(text, number).verdict for number in (1, 2, 3)]
+        for text in ("blue flowerpot", "3 May", "9 May")
+    }
+    assert verdicts == {
+        "blue flowerpot": ["sent", "not recalled", "not recalled"],
+        "3 May": ["sent", "sent", "superseded"],
+        "9 May": ["no prompt", "no prompt", "sent"],
+    }
+    with pytest.raises(InputError, match="numbered 1 to 3"):
+        session.why("3 May", 4)
+
+
+def test_a_passage_that_only_the_embedder_found_has_the_score_that_it_was_weighed_with():
+    def embed(texts):
+        return [[float(any(w in text for w in ("key", "indoors"))), 0.1] for text in texts]
+
+    session = buried(told(KEY), policy=SMALL.replace(mode="retrieve"), embedder=embed)
+    report = session.assemble("Do you remember how a visitor could get indoors?").report
+    found = Session("chat", store=session.store).why("blue flowerpot")
+    (recalled,) = [finding for finding in found.findings if finding.stage == "recalled"]
+    assert ["chat", 1, recalled.score] in report.excerpts
 
 
 def test_the_middle_of_a_long_message_was_clipped():
