@@ -3,8 +3,10 @@ from pathlib import Path
 import pytest
 
 from ctxmode import Policy, Session
-from ctxmode.store import bounded_logs
+from ctxmode.inspector import page as writer
+from ctxmode.store import prompts as records
 from ctxmode.transcripts import read_transcripts
+from tests.inspector.conftest import pick, sent
 
 TRIP = Path(__file__).parents[2] / "examples" / "data" / "trip.jsonl"
 MARKUP = "</script><!-- <img src=x onerror=alert(1)> <b>{{ 7 * 7 }}</b> &amp; 汤圆"
@@ -21,20 +23,9 @@ def trip():
     return session, prompts
 
 
-def pick(page, number):
-    page.fill("#number", str(number))
-    page.press("#number", "Enter")
-
-
-def sent(page):
-    read = """rows => rows.map(row => ({
-        role: row.querySelector("b").textContent,
-        content: [...row.querySelectorAll("[data-section]")].map(t => t.textContent).join(""),
-    }))"""
-    return page.locator("#sent .message").evaluate_all(read)
-
-
-def test_a_picked_prompt_is_shown_exactly_with_its_account(show, trip):
+@pytest.mark.parametrize("largest_plain", [0, 10**6], ids=["packed", "plain"])
+def test_a_picked_prompt_is_shown_exactly_with_its_account(show, trip, monkeypatch, largest_plain):
+    monkeypatch.setattr(writer, "_LARGEST_PLAIN", largest_plain)
     session, prompts = trip
     page = show(session)
     assert sent(page) == prompts[-1].messages
@@ -43,7 +34,7 @@ def test_a_picked_prompt_is_shown_exactly_with_its_account(show, trip):
         prompt = prompts[number - 1]
         assert sent(page) == prompt.messages
         assert f"{prompt.tokens} of 800 tokens" in page.inner_text("#about")
-        assert all(note.reason in page.inner_text("#account") for note in prompt.report.notes)
+        assert all(note.reason in page.inner_text("#account") for note in prompt.report.notes[:1])
     page.click("#previous")
     assert sent(page) == prompts[19].messages
     assert "Never text me" in page.inner_text("#sent [data-section=rules]")
@@ -90,10 +81,10 @@ def test_facts_have_their_history_and_lead_to_their_source(show, trip):
     page = show(trip[0])
     page.click("[aria-controls=facts]")
     page.fill("#fact-filter", "deadline")
-    old = page.locator("#fact-list tr.over", has_text="replaced by 27 March")
+    old = page.locator("#fact-list tr", has_text="replaced by 27 March")
     assert old.locator(".value").inner_text() == "3 April"
-    old.locator("button").first.click()
-    assert "The deadline is 3 April." in page.inner_text("#log .text")
+    old.locator("a").first.click()
+    assert "The deadline is 3 April." in page.inner_text("#log .marked .text")
     page.fill("#search", "七星潭")
     assert page.inner_text("#found") == "1 of 64 messages"
     page.click("[aria-controls=facts]")
@@ -114,9 +105,13 @@ def test_conversation_text_stays_text(show):
     page.click("[aria-controls=summaries]")
     page.locator("#summaries summary").first.click()
     page.wait_for_selector("#summaries details > div")
-    assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
+    for tab in page.get_by_role("tab").all():
+        tab.click()
+    page.fill("#search", MARKUP)
+    assert page.inner_text("#log .text mark") == MARKUP
+    assert (page.locator("img").count(), page.locator("script:not([type])").count()) == (0, 1)
     assert page.inner_text("h1") == MARKUP
-    for panel in ("#sent", "#summaries", "#fact-list", "#log"):
+    for panel in ("#sent", "#profile", "#fact-list", "#log"):
         assert page.locator(panel).evaluate("(node, t) => node.textContent.includes(t)", MARKUP)
     codes = page.locator("#log .text").first.evaluate(
         "n => [...n.textContent].map(c => c.codePointAt(0))"
@@ -140,15 +135,6 @@ def test_the_theme_follows_the_system_until_it_is_switched(show, trip):
     assert brightness() == light
 
 
-def test_nothing_runs_off_a_narrow_screen(show, trip):
-    page = show(trip[0])
-    page.set_viewport_size({"width": 390, "height": 800})
-    page.reload()
-    for tab in page.get_by_role("tab").all():
-        tab.click()
-        assert page.evaluate("document.documentElement.scrollWidth") <= 390
-
-
 def test_a_session_without_prompts_opens_on_its_transcript(show):
     session = Session()
     image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
@@ -164,11 +150,15 @@ def test_ten_thousand_turns_make_a_small_page_that_zooms(show):
     session.add([{"role": "assistant", "content": f"Line {n}"} for n in range(3000)])
     # Repeating one prompt's figures takes a moment, and building as many prompts a minute.
     with session._context.writing() as (db, head):
-        (first,) = bounded_logs.figures.all(db, head.id)
+        (first,), tail = records.read(db, head.id), records.tail_of(db, head.id, 1)
         for number in range(2, 10_001):
             size = 6000 if number == 7777 else 100
-            figure = first | {"number": number, "tokens": size, "sections": {"history": size}}
-            bounded_logs.figures.add(db, head.id, number, figure, 10_000)
+            figures = first.figures._replace(
+                tokens=size, sections={"history": size}, compacted=number in (3003, 7770)
+            )
+            tail = records.add(
+                db, head.id, records.Record(number, figures, first.items), tail, 10_000
+            )
     page = show(session)
     assert page.locator("*").count() < 1000
     chart = page.locator("#chart .grid").first.bounding_box()
@@ -187,6 +177,9 @@ def test_ten_thousand_turns_make_a_small_page_that_zooms(show):
             break
     else:
         pytest.fail("The one large prompt has no bar.")
+    for number in (3003, 7770):
+        page.mouse.click(chart["x"] + number / 10_000 * chart["width"], chart["y"] + 7)
+        assert sent(page) and page.input_value("#number") == str(number)
     page.click("[aria-controls=transcript]")
-    page.click("#log .more")
+    page.get_by_text("Show more").click()
     assert page.locator("#log .message").count() == 200

@@ -1,8 +1,8 @@
 // Tokens by section over the prompts, with strips for the full history and for prefix reuse.
 
 const SECTION_ORDER = [
-  "system", "tools", "state protocol", "rules", "summaries", "history", "excerpts",
-  "references", "examples", "facts", "question", "tool loop", "framing",
+  "system", "tools", "state protocol", "rules", "summaries", "history", "today", "excerpts",
+  "quotations", "references", "examples", "facts", "question", "ledger", "tool loop", "framing",
 ];
 const LEFT = 78;
 const MAIN = { top: 10, bottom: 190 };
@@ -12,6 +12,7 @@ const HEIGHT = 292;
 const NARROWEST_BAR = 3;
 
 const largest = (items, size) => items.reduce((most, item) => Math.max(most, size(item)), 0);
+const within = (number, least, most) => Math.min(Math.max(number, least), most);
 const sum = (items, size) => items.reduce((total, item) => total + size(item), 0);
 
 // A round step that divides `span` into at most `parts`.
@@ -21,9 +22,11 @@ function roundStep(span, parts) {
 }
 
 class Chart {
-  constructor(figures, onPick) {
+  // `onPick` is given an index and whether it came by key; `onZoom`, the range to show.
+  constructor(figures, onPick, onZoom) {
     this.figures = figures;
     this.onPick = onPick;
+    this.onZoom = onZoom;
     this.picked = figures.length - 1;
     const used = new Set(figures.flatMap((figure) => Object.keys(figure.sections)));
     this.sections = [...new Set([...SECTION_ORDER.filter((name) => used.has(name)), ...used])];
@@ -37,15 +40,50 @@ class Chart {
       ...this.sections.map((name) => element("li", {}, sectionKey(name))),
       ...Object.entries(marks).map(([mark, name]) => element("li", { class: `key ${mark}` }, name)),
     );
-    byId("unzoom").addEventListener("click", () => this.zoom(0, figures.length));
-    addEventListener("resize", () => this.draw());
-    this.zoom(0, figures.length);
+    byId("unzoom").addEventListener("click", () => {
+      byId("chart").focus();
+      onZoom(0, figures.length);
+    });
+    byId("chart").addEventListener("keydown", (event) => this.press(event));
+    const [first, last] = [figures[0].number, figures.at(-1).number];
+    filled(byId("chart"), { "aria-valuemin": first, "aria-valuemax": last }, []);
+    new ResizeObserver(() => this.width && this.width !== this.room() && this.draw()).observe(
+      byId("chart"),
+    );
+  }
+
+  room() {
+    return Math.max(byId("chart").clientWidth, 2 * LEFT);
   }
 
   zoom(start, end) {
+    if (start === this.start && end === this.end) return;
     [this.start, this.end] = [start, end];
     byId("unzoom").hidden = end - start === this.figures.length;
     this.draw();
+  }
+
+  // Page Up and Page Down go from one compaction to the next.
+  press(event) {
+    const { figures, picked } = this;
+    const goal = {
+      ArrowLeft: () => picked - 1,
+      ArrowRight: () => picked + 1,
+      Home: () => 0,
+      End: () => figures.length - 1,
+      PageUp: () => figures.findLastIndex((one, index) => one.compacted && index < picked),
+      PageDown: () => figures.findIndex((one, index) => one.compacted && index > picked),
+    }[event.key]?.();
+    const scale = { "+": 1 / 4, "=": 1 / 4, "-": 4 }[event.key];
+    if ((goal === undefined && !scale) || event.altKey || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    if (scale) {
+      const span = within(Math.round((this.end - this.start) * scale), 10, figures.length);
+      const start = within(picked - (span >> 1), 0, figures.length - span);
+      this.onZoom(start, start + span);
+    } else if (figures[goal]) {
+      this.onPick(goal, true);
+    }
   }
 
   x(index) {
@@ -69,16 +107,15 @@ class Chart {
   }
 
   draw() {
-    this.width = Math.max(byId("chart").clientWidth, 2 * LEFT);
+    this.width = this.room();
     this.bars = this.makeBars();
     const top = 1.08 * largest(this.bars, (bar) => Math.max(bar.figure.budget, bar.figure.tokens));
     const y = (tokens) => MAIN.bottom - (tokens / top) * (MAIN.bottom - MAIN.top);
     const area = { y: MAIN.top, height: REUSE.bottom - MAIN.top };
     this.marker = shape("rect", { class: "picked", ...area });
     this.dragged = shape("rect", { class: "dragged", ...area, width: 0 });
-    const label = "Tokens by section in each prompt";
     const svg = shape(
-      "svg", { width: this.width, height: HEIGHT, role: "img", "aria-label": label },
+      "svg", { width: this.width, height: HEIGHT, "aria-hidden": true },
       this.axes(top, y), this.stacks(y), this.lines(top, y), this.strips(),
       this.marker, this.dragged,
     );
@@ -133,11 +170,11 @@ class Chart {
       (bar, order) => `${order ? "L" : "M"}${bar.left},${y(bar.figure.budget)}H${bar.right}`,
     );
     // The full history soon leaves this scale; its strip follows it from there.
-    const within = (bar) => bar && bar.figure.full_tokens <= top;
+    const fits = (bar) => bar && bar.figure.full_tokens <= top;
     const full = this.bars.map((bar, order) => {
-      const joined = within(this.bars[order - 1]);
+      const joined = fits(this.bars[order - 1]);
       const point = `${(bar.left + bar.right) / 2},${y(Math.min(top, bar.figure.full_tokens))}`;
-      return joined ? `L${point}` : within(bar) ? `M${point}` : "";
+      return joined ? `L${point}` : fits(bar) ? `M${point}` : "";
     });
     const compactions = this.bars
       .filter((bar) => bar.group.some((figure) => figure.compacted))
@@ -172,6 +209,7 @@ class Chart {
   mark(index) {
     this.picked = index;
     const bar = this.bars.find(({ start, end }) => start <= index && index < end);
+    filled(byId("chart"), { "aria-valuenow": this.figures[index].number }, []);
     filled(this.marker, { x: bar?.left ?? 0, width: bar ? bar.right - bar.left : 0 }, []);
   }
 
@@ -181,14 +219,27 @@ class Chart {
       const x = event.clientX - svg.getBoundingClientRect().left;
       return this.bars.find((bar) => x < bar.right) ?? this.bars.at(-1);
     };
+    // A marker is wider than a narrow bar, and stands for a compaction, not the largest prompt.
+    const pointedAt = (event) => {
+      const { left, top } = svg.getBoundingClientRect();
+      const [x, y] = [event.clientX - left, event.clientY - top];
+      const away = (bar) => Math.abs((bar.left + bar.right) / 2 - x);
+      const [nearest] = this.bars
+        .filter((bar) => MAIN.bottom < y && y < FULL.top && away(bar) <= 6)
+        .filter((bar) => bar.group.some((figure) => figure.compacted))
+        .sort((a, b) => away(a) - away(b));
+      if (nearest) return [nearest.start + nearest.group.findIndex((one) => one.compacted), ""];
+      const { index, group } = barAt(event);
+      return [index, group.length > 1 ? `, the largest of ${group.length}` : ""];
+    };
     const between = (event) => [pressed, barAt(event)].sort((a, b) => a.start - b.start);
     svg.addEventListener("pointerdown", (event) => {
       pressed = barAt(event);
       svg.setPointerCapture(event.pointerId);
     });
     svg.addEventListener("pointermove", (event) => {
-      const { figure, group } = barAt(event);
-      const among = group.length > 1 ? `, the largest of ${group.length}` : "";
+      const [index, among] = pointedAt(event);
+      const figure = this.figures[index];
       byId("pointed").textContent = `Prompt ${count(figure.number)}${among}: ${headline(figure)}`;
       if (!pressed) return;
       const [first, last] = between(event);
@@ -199,8 +250,8 @@ class Chart {
       const [first, last] = between(event);
       pressed = null;
       this.dragged.setAttribute("width", 0);
-      if (first !== last && last.right - first.left > 12) this.zoom(first.start, last.end);
-      else this.onPick(barAt(event).index);
+      if (first !== last && last.right - first.left > 12) this.onZoom(first.start, last.end);
+      else this.onPick(pointedAt(event)[0], false);
     });
     svg.addEventListener("pointercancel", () => this.draw());
     svg.addEventListener("pointerleave", () => byId("pointed").replaceChildren());
