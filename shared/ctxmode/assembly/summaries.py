@@ -74,8 +74,10 @@ def still_true(
     """The summaries less their constraints, what was changed or is hidden, and what is `shown`."""
     told = {(fact.position, fact.span) for fact in shown}
 
+    chosen = [fact.value for fact in shown if "agreed" in fact.traits]
+
     def is_for_the_facts(text: str, place: Place) -> bool:
-        return any(
+        return any(value in text for value in chosen) or any(
             fact.kind in _ALWAYS_FACTS or fact.superseded_by or (fact.position, fact.span) in told
             for fact in (known.said(place.position) if place.topic >= 0 else ())
             if place.offset < fact.span[1] and fact.span[0] < place.offset + len(text)

@@ -7,8 +7,6 @@ from typing import Any
 from ctxmode.languages import load
 from ctxmode.limits import NESTING
 from ctxmode.text.markers import MARKER, marked_bodies
-from ctxmode.text.markers import StateFilter as StateFilter
-from ctxmode.text.markers import strip_state as strip_state
 from ctxmode.text.reasoning import without_reasoning
 from ctxmode.text.voices import relayed
 

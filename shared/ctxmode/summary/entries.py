@@ -8,11 +8,11 @@ from ctxmode.languages import LANGUAGES, load
 from ctxmode.policy import Policy
 from ctxmode.records import Place, Summary
 from ctxmode.summary.cues import read
-from ctxmode.summary.items import placed_lines
+from ctxmode.summary.items import placed_lines, stands_alone
 from ctxmode.summary.tongues import tongue_of, word_in
 from ctxmode.text.dates import with_days
 
-_SPEAKER = re.compile(r"([\w .'-]{1,40}?)(?:: |：)")
+_SPEAKER = re.compile(r"^([\w .'-]{1,40}?)(?:: |：)")
 _CLOSED = tuple(".!?。！？…)]\"'”")
 
 Line = tuple[str, str, Place]
@@ -34,7 +34,7 @@ def entries_of(summary: Summary, tongue: str) -> Iterator[str]:
         if topic < 0:
             days = first if first == last else f"{first} ~ {last}"
             yield f"({days}) {_by_field(own, form, tongue, first if first == last else '')}"
-        elif own[0][0] == "open" or read(own[0][1]).cues & {"dangling", "goal"} != {"dangling"}:
+        elif stands_alone(own[0][0], read(_SPEAKER.sub("", own[0][1], 1)), followed=len(own) > 1):
             yield f"({own[0][2].day}) {_by_speaker(own, form, tongue)}"
 
 
@@ -53,7 +53,7 @@ def _by_speaker(lines: Sequence[Line], form: str, tongue: str) -> str:
         named = _SPEAKER.match(text)
         speaker = named[1] if named else word_in(tongue, "user")
         text = with_days(text[named.end() :] if named else text, place.day)
-        text = f"{text} ({word_in(tongue, name)})" if name == "open" else text
+        text = f"({word_in(tongue, name)}) {text}" if name == "open" else text
         parts.append(text if speaker == before else form.format(speaker=speaker, text=text))
         before = speaker
     return _joined(parts)

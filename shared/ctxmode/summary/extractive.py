@@ -11,7 +11,7 @@ from ctxmode.languages import LANGUAGES, load
 from ctxmode.policy import Policy
 from ctxmode.records import Entry, Fact, Place, Summary
 from ctxmode.summary.cues import Cues, read, words
-from ctxmode.summary.items import Item, choose, worth_of
+from ctxmode.summary.items import Item, choose, stands_alone, worth_of
 from ctxmode.summary.known import NOTHING_KNOWN, Known, is_stale
 from ctxmode.summary.segmenting import paused
 from ctxmode.summary.statements import Statement, plain_name, statements
@@ -83,7 +83,7 @@ def _turns_away(entry: Entry, said: Said, last: tuple[Entry, Said], topic: _Topi
     asked = last[1] and last[1][-1][1].cues & {"question", "courtesy"} == {"question"}
     if "dangling" in said[0][1].cues if said else True:
         return "goal" in cues and len(content) >= 4
-    if not cues.isdisjoint(_WISHES) and (not asked or len(content) >= 4):
+    if not cues.isdisjoint(_WISHES) and (not asked or ("request" in cues and len(content) >= 4)):
         return len(content) >= 2 and shared <= 0.4 * len(content)
     return not asked and len(content) >= 3 and not shared
 
@@ -100,8 +100,10 @@ def _items(topic: _Topic, policy: Policy, tongue: str, known: Known) -> list[Ite
             chosen = _lines(entry, said, policy, known, passing, opening=not items)
             items += _placed(entry, chosen, start, tongue, known)
     told = [item for item in items if item.field != "constraints"]
-    while told and told[0].field != "open" and not _can_lead(told[0]):
+    while told and not stands_alone(told[0].field, told[0].reading, followed=True):
         items.remove(told.pop(0))
+    if len(told) == 1 and not stands_alone(told[0].field, told[0].reading, followed=False):
+        items.remove(told.pop())
     ranked = sorted(told[1:], key=lambda item: -item.place.worth)
     for rank, item in enumerate(ranked):
         item.place = item.place._replace(worth=round(item.place.worth * 0.8**rank, 3))
@@ -116,12 +118,9 @@ def _is_passing(said: Said) -> bool:
     """Whether a message only asks for a piece of information."""
     asks = [reading.cues for _, reading in said if "question" in reading.cues]
     wishes = any("goal" in reading.cues for _, reading in said)
+    if any({"request", "dangling"} <= reading.cues for _, reading in said):
+        return not wishes
     return bool(asks) and not wishes and not any({"request", "personal"} <= cues for cues in asks)
-
-
-def _can_lead(item: Item) -> bool:
-    cues, content, _ = item.reading
-    return "goal" in cues or ("dangling" not in cues and len(content) >= 2)
 
 
 def _lines(

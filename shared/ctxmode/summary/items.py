@@ -61,6 +61,15 @@ def worth_of(text: str, field: str, reading: Cues, size: float) -> float:
     return float(weight * told / (size + 12) ** 0.7)
 
 
+def stands_alone(field: str, reading: Cues, followed: bool) -> bool:
+    """Whether a line can open an entry. A bare question needs its answer after it."""
+    cues, content, _ = reading
+    if field == "open" or "goal" in cues:
+        return True
+    passing = "question" in cues and "request" not in cues and not followed
+    return "dangling" not in cues and len(content) >= 2 and not passing
+
+
 def placed_lines(summary: Summary) -> Iterator[tuple[str, str, Place]]:
     """Each line with its field and place. A model's lines each stand alone, with no offset."""
     # What a summary lists as open was open at its end, so that comes last.

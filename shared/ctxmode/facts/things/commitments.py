@@ -1,5 +1,6 @@
 """What the assistant confirmed, promised or took back."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -16,6 +17,7 @@ _SENTENCE_CHARS = 260
 _SHORT_REPLY = 3
 """In sentences. In a longer one, "the law has been approved" is an explanation."""
 _ABOUT_CHARS = 50
+_NAME = re.compile(r" [A-Z][a-z]")
 PROMISED, CONFIRMED, VAGUE = 4, 3, 1
 
 
@@ -38,7 +40,8 @@ def commitments(
         rejections = wording.rejections(quote)
         value = quote if stage == "withdrawal" else without(quote, rejections)
         specific = found or wording.finds("values.day", own) or any(map(str.isdigit, own))
-        about = "" if codes else _about(topic(quote), setting, wording)
+        named = codes or len(_NAME.findall(quote)) > 2
+        about = "" if named else _about(topic(quote), setting, wording)
         deeds = wording["commitments.deeds"].split(value) if stage == "promise" else []
         yield replace(
             blank,
@@ -94,6 +97,8 @@ def _deed(words: str, wording: Wording) -> str:
 def _about(told: set[str], setting: Setting, wording: Wording) -> str:
     """The user's words for the matter, where the reply does not name it."""
     for said in setting.said[:2]:
+        if wording["decisions.agreement"].match(said):
+            continue
         for sentence in sentences(said[:400]):
             for start, end in wording.clauses(sentence):
                 words = sentence[start:end]

@@ -160,18 +160,20 @@ def _subject(words: str, wording: Wording) -> set[str]:
     return next((subject for match in found if match and (subject := topic(match[1]))), set())
 
 
+def _decided(words: str, wording: Wording) -> set[str]:
+    """The subject, if the words also choose something for it."""
+    subject = _subject(words, wording)
+    chooses = subject and topic(without(words, wording.rejections(words))) - subject
+    return subject if chooses and not wording.finds("decisions.enquiry", words) else set()
+
+
 def _parts(sentence: Sentence, wording: Wording) -> Iterator[Sentence]:
     """One for each thing that a sentence decides, so that each can be reversed by itself."""
     own, start = sentence.own, 0
     for cut in wording["decisions.next"].finditer(own):
         left = own[start : cut.start()]
-        before, after = _subject(left, wording), _subject(own[cut.end() :], wording)
-        if (
-            before
-            and after
-            and before != after
-            and topic(without(left, wording.rejections(left))) - before
-        ):
+        before, after = (_decided(words, wording) for words in (left, own[cut.end() :]))
+        if before and after and before != after:
             yield Sentence(sentence.start + start, left, sentence.text[start : cut.start()])
             start = cut.end()
     yield Sentence(sentence.start + start, own[start:], sentence.text[start:])

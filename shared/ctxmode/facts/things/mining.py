@@ -100,7 +100,9 @@ def _from_user(
     chosen = [
         fact for fact in chosen if not any(fact.span[0] <= at < fact.span[1] for at in changed)
     ]
-    return [*values, *chosen]
+    # Nor does "I'll take flight HA136" need a line for its code.
+    quotes = {fact.quote for fact in chosen}
+    return [*(f for f in values if "record" not in f.traits or f.quote not in quotes), *chosen]
 
 
 def _is_measured(fact: Fact) -> bool:

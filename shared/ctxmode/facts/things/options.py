@@ -12,6 +12,7 @@ _PROPOSAL_CHARS = 240
 _SHORT_REPLY = 500
 _NUMBERED = re.compile(r"^(?:#+ |\*\*)?(?:\d[.)、]|[A-E][.)、:：]) ?(.+)", re.MULTILINE)
 _BULLETED = re.compile(r"^[-*•] (.+)", re.MULTILINE)
+_DIGIT = re.compile(r"\d")
 _MARKUP = re.compile(r"\*\*|`|^ *[-*•] ", re.MULTILINE)
 
 
@@ -66,6 +67,11 @@ def proposal_in(reply: str, wording: Wording) -> str:
     index = max(offers, key=lambda index: len(topic(said[index])))
     if said[index].endswith((":", "：")):
         return brief(" ".join(said[index:]), _PROPOSAL_CHARS)
-    if index and len(topic(said[index])) < 3 and said[index].endswith(("?", "？")):
-        return brief(" ".join(said[index - 1 : index + 1]), _PROPOSAL_CHARS)
-    return brief(said[index], _PROPOSAL_CHARS)
+    if len(topic(said[index])) >= 3 or any(map(str.isdigit, said[index])):
+        return brief(said[index], _PROPOSAL_CHARS)
+    # "Shall I go ahead?" is about what stands before it.
+    before = [sentence for sentence in said[:index] if not sentence.endswith((":", "："))]
+    if len(reply) <= _SHORT_REPLY:
+        before = [sentence for sentence in before if topic(sentence)]
+        return brief(" ".join([*before[-2:], said[index]]), _PROPOSAL_CHARS)
+    return brief(" ".join(filter(_DIGIT.search, before)), _PROPOSAL_CHARS)

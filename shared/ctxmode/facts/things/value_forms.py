@@ -69,8 +69,12 @@ def in_clause(wording: Wording, sentence: Sentence, clause: Extent) -> Iterator[
             yield found
         return
     rejected = [match.span(1) for match in wording.rejections(words) if match[0][0] in "nN不而"]
+    words = sentence.text[start:end]
     for kind, _, first, last in identifiers(words):
         if kind not in CODES or any(a <= first < b for a, b in rejected):
+            continue
+        # Only the code itself may stand in quotation marks.
+        if "_" in own[max(start, start + first - 2) : max(start, start + first - 1)]:
             continue
         label = wording["values.label"].search(words, max(0, first - _LABEL_CHARS), first)
         if label or (kind != "id" and wording.finds("values.contact", words[:first])):
