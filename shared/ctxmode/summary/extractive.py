@@ -11,7 +11,7 @@ from ctxmode.languages import LANGUAGES, load
 from ctxmode.policy import Policy
 from ctxmode.records import Entry, Fact, Place, Summary
 from ctxmode.summary.cues import Cues, read, words
-from ctxmode.summary.items import Item, choose, stands_alone, worth_of
+from ctxmode.summary.items import BINDING, Item, choose, stands_alone, worth_of
 from ctxmode.summary.known import NOTHING_KNOWN, Known, is_stale
 from ctxmode.summary.segmenting import paused
 from ctxmode.summary.statements import Statement, plain_name, statements
@@ -22,6 +22,7 @@ VERSION = 2
 
 _SHARE_OF_SOURCE = 0.4
 _FEWEST_WORDS = 20
+_MOST_LINES = 4
 _ASSISTANT_WEIGHT = 0.6
 _LONG_REPLY = 5
 """In sentences. A longer reply explains, and only its conclusions are of use later."""
@@ -98,7 +99,14 @@ def _items(topic: _Topic, policy: Policy, tongue: str, known: Known) -> list[Ite
                 passing = _is_passing(said) and (bool(items) or len(topic.turns) == 1)
             start = topic.turns[0][0][0].position
             chosen = _lines(entry, said, policy, known, passing, opening=not items)
-            items += _placed(entry, chosen, start, tongue, known)
+            items += _placed(entry, chosen, start, tongue)
+    times = {entry.position: entry.time for turn in topic.turns for entry, _ in turn}
+    # Looking for secrets is slow, so the lines that would not be chosen go first.
+    weak = sorted(items[1:], key=lambda item: (item.field not in BINDING, -item.place.worth))
+    weak = [
+        item for item in weak[_MOST_LINES + len(topic.turns) // 2 :] if item.field not in BINDING
+    ]
+    items = [item for item in items if item not in weak and _may_stand(item, times, known)]
     told = [item for item in items if item.field != "constraints"]
     while told and not stands_alone(told[0].field, told[0].reading, followed=True):
         items.remove(told.pop(0))
@@ -112,6 +120,12 @@ def _items(topic: _Topic, policy: Policy, tongue: str, known: Known) -> list[Ite
     for item in (*told[:1], *ranked[:1]):
         item.place = item.place._replace(worth=best)
     return items
+
+
+def _may_stand(item: Item, times: dict[int, str], known: Known) -> bool:
+    text, position = item.text, item.place.position
+    hidden = known.veil(text, position, times[position]) != text
+    return not hidden and not is_stale(text, position, known.changes)
 
 
 def _is_passing(said: Said) -> bool:
@@ -162,15 +176,11 @@ def _placed(
     lines: Iterator[tuple[Statement, Cues, str]],
     topic: int,
     tongue: str,
-    known: Known,
 ) -> Iterator[Item]:
     name = plain_name(entry.message.get("name"))
     speaker = name or ("" if entry.role == "user" else word_in(tongue, "assistant"))
     form = load(tongue if tongue in LANGUAGES else "en", "summary")["said"]
     for (text, offset, _, _), reading, field_name in lines:
-        veiled = known.veil(text, entry.position, entry.time)
-        if veiled != text or is_stale(text, entry.position, known.changes):
-            continue
         size = words(text)
         worth = worth_of(text, field_name, reading, size)
         worth *= 1.0 if name or not speaker else _ASSISTANT_WEIGHT

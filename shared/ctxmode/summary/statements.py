@@ -9,7 +9,7 @@ from ctxmode.text.ends import cut_points
 from ctxmode.text.markers import strip_state
 from ctxmode.text.utterance import utterance_of
 
-_USER_CHARS, _ASSISTANT_CHARS = 6000, 900
+_USER_CHARS, _ASSISTANT_CHARS = 6000, 600
 _LONGEST_SENTENCE = 420
 _BULLET = re.compile(r"(?:[-*•+](?= )|\d{1,2}[.)、](?!\d)|#{1,6})\s*(?P<box>\[ \]\s*)?")
 _NOT_NAME = re.compile(r"[^\w .'-]+")

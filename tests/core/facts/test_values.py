@@ -159,7 +159,7 @@ def test_only_the_users_own_values_reach_another_conversation_and_as_corrected()
         "My order is A-12345.",
         store=store,
     )
-    assert held(session_of("Hello", name="next", store=store)) == ["415-555-0123"]
+    assert held(session_of("Hello", name="next", store=store), "value") == ["415-555-0123"]
 
 
 def test_named_speakers_keep_their_own_values():

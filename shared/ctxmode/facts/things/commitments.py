@@ -28,9 +28,10 @@ def commitments(
     short = len(said) <= _SHORT_REPLY
     for sentence in said:
         own = sentence.own
-        if len(own) > _SENTENCE_CHARS or not wording.finds("commitments.clue", own):
+        if len(own) > _SENTENCE_CHARS or not wording.hints("commitments", own):
             continue
-        if not (stage := _stage(own, wording)):
+        ours = short or any(map(str.isdigit, own)) or wording.finds("commitments.concerns_us", own)
+        if not ours or not (stage := _stage(own, wording)):
             continue
         found = identifiers(sentence.text)
         codes = {squash(item.value) for item in found if item.kind == "id"}

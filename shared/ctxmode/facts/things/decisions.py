@@ -42,12 +42,14 @@ def decisions(
 def _answer(
     blank: Fact, said: Sequence[Sentence], setting: Setting, wording: Wording
 ) -> Fact | None:
-    for sentence in said[:3]:
+    for sentence in said[:3] if wording.finds("decisions.offers", setting.asked) else ():
         if len(sentence.own) <= _ANSWER_CHARS and (
             fact := _pointing(blank, sentence, setting, wording)
         ):
             return fact
     first = said[0]
+    if not wording.hints("answers", first.own):
+        return None
     firm = wording["decisions.agreement"].match(first.own)
     assents = firm or wording["decisions.assent"].match(first.own)
     brief_reply = len(setting.asked) <= _RECOMMENDATION_CHARS
@@ -123,16 +125,17 @@ def _stated(
     turned, before = False, ""
     for sentence in said:
         own, lead, before = sentence.own, before, sentence.own
-        if len(own) > _SENTENCE_CHARS or not wording.finds("decisions.clue", own):
+        if len(own) > _SENTENCE_CHARS or not (turned or wording.hints("decisions", own)):
             turned = False
             continue
         again = wording.finds("decisions.second_thoughts", own)
         chooses = wording.finds("decisions.choice", own)
-        asks = wording.finds("sentence.question", own)
         chooses = chooses or ((again or turned) and wording.finds("decisions.request", own))
         withdraws = wording.finds("decisions.withdrawal", own)
         change, turned = again or turned, again
-        if not (chooses or withdraws) or (asks and not wording.finds("decisions.polite", own)):
+        if not (chooses or withdraws):
+            continue
+        if wording.finds("sentence.question", own) and not wording.finds("decisions.polite", own):
             continue
         if wording.finds("sentence.supposed", own):
             continue

@@ -16,7 +16,6 @@ from ctxmode.limits import NAME_CHARS
 from ctxmode.messages import calls_of, fingerprint
 from ctxmode.policy import Policy
 from ctxmode.records import Entry, Fact, FactKind
-from ctxmode.text.ends import ends
 from ctxmode.text.identifiers import Identifier, codes, identifiers
 from ctxmode.text.markers import strip_state
 from ctxmode.text.sentences import sentence_spans
@@ -26,7 +25,6 @@ from ctxmode.text.utterance import Utterance, utterance_of
 _SENTENCE_CHARS = 600
 _USER_SENTENCES, _REPLY_SENTENCES = (150, 50), (8, 4)
 """How many are read at each end of a long message."""
-_ASKED_CHARS = 3000
 _MOST_VALUES, _MOST_COMMITMENTS, _MOST_ENTITIES, _MOST_STATE = 20, 4, 20, 200
 _QUOTE_REACH = 150
 _MEASURES = ("date", "time", "amount")
@@ -41,7 +39,8 @@ def stated_facts(
         return []
     said = utterance_of(entry)
     wording = wording_of(said.language)
-    blank = replace(fact_of(entry, "", "", "value", entry.role, ""), reach="conversation")
+    place, speaker = (entry.position, entry.time, entry.task), entry.message.get("name") or None
+    blank = Fact("", "", "value", entry.role, "", *place, reach="conversation", speaker=speaker)
     if entry.role == "user":
         skip = [*skip, *((start, end) for start, end, voice in said.sentences if voice != "own")]
         facts = _from_user(blank, _sentences(said, skip, *_USER_SENTENCES), entry, earlier, wording)
@@ -67,30 +66,18 @@ def sentence_around(text: str, start: int, end: int) -> str:
 def _sentences(said: Utterance, skip: Sequence[Extent], head: int, tail: int) -> list[Sentence]:
     spans = list(said.sentences)
     del spans[head:-tail]
-    return [
-        Sentence(start, said.own[start:end], said.text[start:end])
-        for start, end, _ in spans
-        if end - start <= _SENTENCE_CHARS and not any(a < end and start < b for a, b in skip)
-    ]
-
-
-def _setting(entry: Entry, earlier: Sequence[Entry]) -> Setting:
-    ours = [other for other in earlier[::-1] if other.task == entry.task]
-    name = entry.message.get("name")
-    said = [
-        utterance_of(other).spoken
-        for other in ours
-        if other.role == "user" and (entry.role != "user" or other.message.get("name") == name)
-    ]
-    replied = ours and ours[0].role == "assistant"
-    asked = strip_state(ends(utterance_of(ours[0]).spoken, _ASKED_CHARS)) if replied else ""
-    return Setting("", said, asked)
+    own, text, found, before = said.own, said.text, [], ""
+    for start, end, _ in spans:
+        if end - start <= _SENTENCE_CHARS and not any(a < end and start < b for a, b in skip):
+            found.append(Sentence(start, own[start:end], text[start:end], before))
+        before = own[start:end]
+    return found
 
 
 def _from_user(
     blank: Fact, said: list[Sentence], entry: Entry, earlier: Sequence[Entry], wording: Wording
 ) -> list[Fact]:
-    setting = _setting(entry, earlier)
+    setting = Setting(entry, earlier)
     values = list(islice(_values(blank, said, setting, wording), _MOST_VALUES))
     if any("correction" in fact.traits for fact in values):
         values = [_with_reach(fact, blank, setting, wording) for fact in values]
@@ -112,10 +99,9 @@ def _is_measured(fact: Fact) -> bool:
 def _values(
     blank: Fact, said: list[Sentence], setting: Setting, wording: Wording
 ) -> Iterator[Fact]:
-    for before, sentence in zip([None, *said], said, strict=False):
-        if wording.finds("values.clue", sentence.own):
-            around = replace(setting, before=before.own) if before else setting
-            yield from stated_values(blank, sentence, around, wording)
+    for sentence in said:
+        if wording.hints("values", sentence.own):
+            yield from stated_values(blank, sentence, setting, wording)
 
 
 def _with_reach(fact: Fact, blank: Fact, setting: Setting, wording: Wording) -> Fact:
@@ -139,11 +125,9 @@ def _from_reply(
     if calls_of(entry.message):
         return iter(())
     sentences = _sentences(said, (), *_REPLY_SENTENCES)
-    if not any(wording.finds("commitments.clue", sentence.own) for sentence in sentences):
-        return iter(())
     shown = strip_state(said.text)
     sentences = [sentence for sentence in sentences if shown == said.text or sentence.text in shown]
-    found = commitments(blank, sentences, _setting(entry, earlier), wording)
+    found = commitments(blank, sentences, Setting(entry, earlier), wording)
     return islice(found, _MOST_COMMITMENTS)
 
 

@@ -68,10 +68,9 @@ def in_clause(wording: Wording, sentence: Sentence, clause: Extent) -> Iterator[
         ):
             yield found
         return
-    rejected = [match.span(1) for match in wording.rejections(words) if match[0][0] in "nN不而"]
     words = sentence.text[start:end]
     for kind, _, first, last in identifiers(words):
-        if kind not in CODES or any(a <= first < b for a, b in rejected):
+        if kind not in CODES or wording.finds("values.denied", words[:first]):
             continue
         # Only the code itself may stand in quotation marks.
         if "_" in own[max(start, start + first - 2) : max(start, start + first - 1)]:
@@ -138,6 +137,10 @@ def unnamed(wording: Wording, sentence: Sentence, setting: Setting) -> Iterator[
     own = sentence.own
     if len(own) > _SHORT or wording.finds("sentence.supposed", own):
         return
+    said = f"{sentence.before[-_SHORT:]} {own}".strip()
+    cued = wording.finds("sentence.mistake", said) or wording.finds("sentence.change", said)
+    if not cued and len(own) > _SHORT // 2:
+        return
     rejections = wording.rejections(own)
     kept = [
         extent
@@ -146,8 +149,6 @@ def unnamed(wording: Wording, sentence: Sentence, setting: Setting) -> Iterator[
     ]
     if not kept:
         return
-    said = f"{setting.before[-_SHORT:]} {own}".strip()
-    cued = wording.finds("sentence.mistake", said) or wording.finds("sentence.change", said)
     turned = any(_measures(wording, match[1]) for match in rejections)
     rest = without(own, rejections)
     for start, end in kept:

@@ -40,10 +40,10 @@ def stated_values(
         rest = rest[: item.clause[0]] + " " + rest[item.clause[1] :]
     for item, (first, last) in zip(found, _shares(found, clauses, len(own)), strict=True):
         value, quote = text[item.start : item.end], text[first:last]
-        key, value, work = _qualified(wording, item.key, value, about, setting)
-        lead = f"{setting.before[-_LOOK_BACK:]} {rest}"
+        key, value, work = _qualified(wording, item.key, value, about, sentence, setting)
+        lead = f"{sentence.before[-_LOOK_BACK:]} {rest}"
         beside = own[item.clause[0] : item.clause[1]] if item.flag else ""
-        thing = work or _thing(wording, key, setting.before, rest)
+        thing = work or _thing(wording, key, sentence.before, rest)
         others = without(beside, wording.rejections(beside)).replace(value, " ")
         if item.flag == "correction":
             lead, others = (_uncued(wording, words) for words in (lead, others))
@@ -65,7 +65,7 @@ def stated_values(
                 ),
             ),
         )
-        yield keyed(fact, f"{setting.before[-_SHORT:]} {rest} {own[first:last]}".strip(), wording)
+        yield keyed(fact, f"{sentence.before[-_SHORT:]} {rest} {own[first:last]}".strip(), wording)
 
 
 def keyed(fact: Fact, said: str = "", wording: Wording | None = None) -> Fact:
@@ -146,14 +146,19 @@ def _shares(found: Sequence[Found], clauses: Sequence[Extent], size: int) -> Ite
 
 
 def _qualified(
-    wording: Wording, key: str, value: str, about: re.Match[str] | None, setting: Setting
+    wording: Wording,
+    key: str,
+    value: str,
+    about: re.Match[str] | None,
+    sentence: Sentence,
+    setting: Setting,
 ) -> tuple[str, str, str]:
     """The key of "for my thesis, the deadline is May 2" is "thesis deadline"."""
     if wording["values.dependent"].match(key):
         if not about and (about := wording["values.about_after"].search(value)):
             value = value[: about.start()]
         earlier = wording["values.about_earlier"]
-        about = about or earlier.search(setting.before[-_LOOK_BACK:])
+        about = about or earlier.search(sentence.before[-_LOOK_BACK:])
         if not about:
             named = (earlier.search(said[-_LOOK_BACK:]) for said in setting.said)
             return key, value, next((match["work"] for match in named if match), "")

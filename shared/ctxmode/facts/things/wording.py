@@ -2,25 +2,40 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from ctxmode.languages import LANGUAGES, load
+from ctxmode.records import Entry
+from ctxmode.text.ends import ends
+from ctxmode.text.markers import strip_state
+from ctxmode.text.reasoning import without_reasoning
 from ctxmode.text.terms import terms
+from ctxmode.text.utterance import utterance_of
 
 Extent = tuple[int, int]
+
+_ASKED_CHARS = 3000
+_EXACT = (".sign", ".offers")
+_LETTERS = bytes(
+    ord(chr(code).lower()) if chr(code).isalpha() else 32 for code in range(128)
+).ljust(256)
+
+
+def _words(text: str) -> list[str]:
+    return text.encode("ascii", "replace").translate(_LETTERS).decode().split()
 
 
 class Wording:
     def __init__(self, language: str) -> None:
         self.data = load(language, "things")
         self._patterns: dict[str, Any] = {}
+        self._clues = {kind: frozenset(words.split()) for kind, words in self.data["clues"].items()}
 
     def __getitem__(self, name: str) -> re.Pattern[str]:
         """The pattern called `table.key`."""
         if name not in self._patterns:
-            self._patterns[name] = self._compiled(self._source(name))
+            self._patterns[name] = self._compiled(self._source(name), name.endswith(_EXACT))
         pattern: re.Pattern[str] = self._patterns[name]
         return pattern
 
@@ -36,14 +51,22 @@ class Wording:
     def finds(self, name: str, text: str) -> bool:
         return self[name].search(text) is not None
 
+    def hints(self, kind: str, text: str) -> bool:
+        """Whether a text may hold facts of a kind. Most hold none, so this has to be quick."""
+        if self._clues and not self._clues[kind].isdisjoint(_words(text)):
+            return True
+        return self.finds(f"{kind}.sign", text) if kind in self.data else not self._clues
+
     def _source(self, name: str) -> Any:
         table, key = name.split(".")
         return self.data[table][key]
 
-    def _compiled(self, pattern: str) -> re.Pattern[str]:
+    def _compiled(self, pattern: str, exact: bool = False) -> re.Pattern[str]:
         parts = self.data["parts"]
         whole = re.sub(r"[A-Z]{2,}", lambda name: f"(?:{parts[name[0]]})", pattern)
-        return re.compile(whole.replace("\n", ""), re.IGNORECASE)
+        # Ignoring case makes a search several times slower, and most of these have no letters.
+        cased = re.search(r"(?<!\\)[a-z]", whole) and not exact
+        return re.compile(whole.replace("\n", ""), re.IGNORECASE if cased else 0)
 
     @cached_property
     def ordinals(self) -> dict[str, int]:
@@ -77,18 +100,34 @@ class Sentence(NamedTuple):
     own: str
     """With its quotations hidden. It is as long as `text`."""
     text: str
-
-
-@dataclass(frozen=True)
-class Setting:
-    """What was said around a sentence."""
-
     before: str = ""
-    """The sentence before it in the same message."""
-    said: Sequence[str] = ()
-    """The speaker's last messages, newest first."""
-    asked: str = ""
-    """The reply that it answers."""
+    """The own words of the sentence before it in the same message."""
+
+
+class Setting:
+    """What was said before a message. It is read only when that is needed."""
+
+    def __init__(self, entry: Entry | None = None, earlier: Sequence[Entry] = ()) -> None:
+        self._entry = entry
+        self._earlier = [other for other in earlier[::-1] if entry and other.task == entry.task]
+
+    @cached_property
+    def said(self) -> list[str]:
+        """The user's last messages, newest first. Of named users, only the speaker's."""
+        speaker = self._entry.message if self._entry and self._entry.role == "user" else None
+        return [
+            utterance_of(other).spoken
+            for other in self._earlier
+            if other.role == "user"
+            and (speaker is None or other.message.get("name") == speaker.get("name"))
+        ]
+
+    @cached_property
+    def asked(self) -> str:
+        """The reply that the message answers."""
+        if not self._earlier or self._earlier[0].role != "assistant":
+            return ""
+        return strip_state(ends(without_reasoning(self._earlier[0].text), _ASKED_CHARS))
 
 
 @cache
