@@ -55,6 +55,8 @@ class Part:
 
     @cached_property
     def digest(self) -> str:
+        if len(self.message) == 2 and isinstance(text := self.message["content"], str):
+            return fingerprint(f"{self.role}\0{text}")
         return fingerprint(json.dumps(self.message, sort_keys=True))
 
     @cached_property
