@@ -12,7 +12,7 @@ from ctxmode.history.forgetting import holds, without
 from ctxmode.history.snapshot_format import SavedMessage, Snapshot
 from ctxmode.messages import moment, text_of
 from ctxmode.records import Frame, Summary
-from ctxmode.runtime import deleted, rederiving, sketching, writing
+from ctxmode.runtime import deleted, preparing, rederiving, sketching, writing
 from ctxmode.runtime.context import SessionContext
 from ctxmode.store import decisions, facts, format1, ledgers, log, owners, session_rows, summaries
 from ctxmode.store.decisions import Decision
@@ -88,7 +88,7 @@ def _line(context: SessionContext, saved: Snapshot, message: SavedMessage) -> lo
     if message.message is None:
         role, mark = str(message.role), str(message.digest)
         return log.Line(role, None, message.time, None, mark, 0, None, None, None, audience)
-    line = writing.line_of(context, message.message, message.time)
+    line = preparing.line_of(context, message.message, message.time)
     audience = None if line.audience is None else audience
     return line._replace(digest=message.digest or line.digest, audience=audience)
 

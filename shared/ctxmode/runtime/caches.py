@@ -151,7 +151,7 @@ class StoreCache:
         self._held = LRUCache[Hashable, UserCache](limit, lambda held: min(held.weight, limit))
         self.resting: dict[Hashable, float] = {}
         """Until when a job whose model timed out is not tried, by the monotonic clock."""
-        self.answers, self.prompts = SharedMemo(), SharedMemo()
+        self.answers, self.prompts, self.tails = SharedMemo(), SharedMemo(), SharedMemo()
         self.derived = SharedMemo(4096)
         """The sessions, by user and name, that need nothing derived again."""
         self.added = SharedMemo()
@@ -171,7 +171,7 @@ class StoreCache:
         """After a deletion, so that this process does not keep the text either."""
         with self._lock:
             self._held.clear()
-        self.answers, self.prompts = SharedMemo(), SharedMemo()
+        self.answers, self.prompts, self.tails = SharedMemo(), SharedMemo(), SharedMemo()
 
 
 class SharedMemo:

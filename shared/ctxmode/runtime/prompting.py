@@ -18,10 +18,10 @@ from ctxmode.runtime import (
     compacting,
     embedding,
     model_jobs,
+    preparing,
     recalling,
     rederiving,
     reporting,
-    writing,
 )
 from ctxmode.runtime.calibration import limit_of
 from ctxmode.runtime.context import Meaning, ReadView, SessionContext
@@ -135,7 +135,7 @@ def _understood(
         asked = text_of(inputs.question.message) if inputs.question else ""
         if not asked.strip() or not recalling.has_a_past(context, inputs):
             return None
-    writing.intent(context, recalling.gist(asked))
+    preparing.intent(context, recalling.gist(asked))
     meaning = (
         embedding.meaning_of(context, recalling.gist(asked)) if context.models.embedder else None
     )

@@ -1,8 +1,7 @@
 """Changing the log: appending messages with their facts, and setting a tail aside."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import Connection
@@ -11,36 +10,25 @@ from ctxmode.messages import (
     Message,
     calls_of,
     checked,
-    digest,
     moment,
     now,
-    role_of,
-    text_of,
-    time_in,
 )
-from ctxmode.recall import encode, intent_of
-from ctxmode.records import Entry
-from ctxmode.runtime import deleted, learning, sketching
+from ctxmode.runtime import deleted, sketching
 from ctxmode.runtime.caches import cache_of
 from ctxmode.runtime.context import SessionContext
+from ctxmode.runtime.preparing import Batch, Tail, batch_of, marks_of, new_line, tail_of
+from ctxmode.runtime.preparing import intent as intent
+from ctxmode.runtime.preparing import prepared as prepared
 from ctxmode.runtime.threads import given_up
-from ctxmode.steps import Failure
 from ctxmode.store import bounded_logs, facts, ledgers, log, prompts, summaries, vectors
-from ctxmode.store.facts import Event
 from ctxmode.store.owners import new_mark
 from ctxmode.store.session_rows import SessionRow
-from ctxmode.text.dates import local
+
+_KEPT_CHARS = 4000
 
 
-@dataclass(frozen=True)
-class Batch:
-    """Messages worked up before any lock is taken."""
-
-    lines: list[log.Line]
-    events: dict[int, list[Event]]
-    """By the index of their line. Those that are new have not been recorded yet."""
-    task: str
-    withheld: bool
+class _MovedOnError(Exception):
+    pass
 
 
 class _UnwantedError(Exception):
@@ -59,14 +47,33 @@ def flattened(given: Sequence[Any]) -> list[Message]:
 
 
 def add(context: SessionContext, messages: Sequence[Message]) -> None:
-    batch = prepared(context, messages)
-    with suppress(_UnwantedError), context.writing() as (db, head):
-        late = not head.length and deleted.is_late_reply(context, db, batch.lines)
-        if late or _is_second_try(context, head, batch):
-            raise _UnwantedError
-        append(context, db, head, batch)
-        if (signal := given_up.get()) is not None:
-            cache_of(context.store).added[head.id] = signal, _outcome(head, batch)
+    """It first supposes that the log ends as this process left it, which saves reading it."""
+    tails, models = cache_of(context.store).tails, context.models
+    held: Tail | None = tails.get(context.id)
+    guess = held if held and held.trusted and not (models.on_fact or models.ner) else None
+    tail = guess or tail_of(context, context.head())
+    batch = batch_of(context, [new_line(context, message) for message in messages], {}, tail)
+    try:
+        with context.writing() as (db, head):
+            as_left = held is not None and held.marks == marks_of(head)
+            if guess and not as_left:
+                raise _MovedOnError
+            late = not head.length and deleted.is_late_reply(context, db, batch.lines)
+            if late or _is_second_try(context, head, batch):
+                raise _UnwantedError
+            follows = tail.marks[1:] == marks_of(head)[1:]
+            append(context, db, head, batch)
+            if (signal := given_up.get()) is not None:
+                cache_of(context.store).added[head.id] = signal, _outcome(head, batch)
+        texts = [entry.message.get("content") or "" for entry in batch.earlier]
+        small = all(isinstance(text, str) and len(text) <= _KEPT_CHARS for text in texts)
+        kept = [replace(e, message=dict(e.message)) for e in batch.earlier] if small else []
+        tails[context.id] = Tail(marks_of(head), kept, as_left and follows and small)
+    except _MovedOnError:
+        tails[context.id] = None
+        add(context, messages)
+    except _UnwantedError:
+        pass
     context.prompted_at = None
 
 
@@ -81,93 +88,6 @@ def _is_second_try(context: SessionContext, head: SessionRow, batch: Batch) -> b
 
 def _outcome(head: SessionRow, batch: Batch) -> int:
     return hash((head.epoch, head.length, *(line.digest for line in batch.lines)))
-
-
-def line_of(context: SessionContext, message: Message, time: str) -> log.Line:
-    role = role_of(message)
-    return log.Line(
-        role=role,
-        speaker=_column(message.get("name")),
-        time=time,
-        intent=_column(intent(context, text_of(message))) if role == "user" else None,
-        digest=digest(message),
-        tokens=context.counter.message(message),
-        counter=context.counter.name,
-        terms=encode(message),
-        body=message,
-        audience=None if message.get("own_words") is False else context.scope.audience,
-    )
-
-
-def _column(text: str | None) -> str | None:
-    """What a text column of either database can hold."""
-    return text[:256].replace("\0", "").encode(errors="replace").decode() if text else None
-
-
-def intent(context: SessionContext, text: str) -> str | None:
-    """The classifier may be a model, and a tool loop asks the same question again and again."""
-    classifier = context.policy.intents
-    if not callable(classifier):
-        return None if classifier is None else intent_of(text, context.policy)
-    key = ("intent", context.models.name_of(classifier), text)
-    if (known := context.shared_memo.get(key)) is None:
-        known = context.shared_memo[key] = (_classified(context, text),)
-    found: str | None = known[0]
-    return found
-
-
-def _classified(context: SessionContext, text: str) -> str | None:
-    try:
-        found = intent_of(text, context.policy)
-    except Exception as error:  # noqa: BLE001 - the classifier is the application's
-        context.fell_back("intents", Failure(f"the callable raised {type(error).__name__}", error))
-        return None
-    return None if found is None else str(found)
-
-
-def prepared(
-    context: SessionContext, items: Sequence[Message | int], after: int | None = None
-) -> Batch:
-    """A number among `items` is a position in the log, whose message is to be put back.
-
-    `after` is for a list that a framework hands over again: the position that it will follow.
-    """
-    db, head = context.store._reader, context.head()
-    start = head.length if after is None else after
-    earlier = log.spoken_before(db, head, start) if start else []
-    time, zone = now(), context.policy.timezone
-    lines: list[log.Line] = []
-    events: dict[int, list[Event]] = {}
-    for index, item in enumerate(items):
-        if isinstance(item, int):
-            # Should it be gone meanwhile, the epoch has changed and the batch is not written.
-            lines += map(log.line_of, log.rows(db, head, item, item + 1))
-            events[index] = facts.between(db, head, item, item + 1)
-        else:
-            lines.append(line_of(context, item, local(time_in(item) or time, zone)))
-    if after is not None:
-        lines = deleted.refused(context, head, lines, begun=bool(earlier), known=events.keys())
-    task, withheld = head.state.task, head.state.withheld
-    entries = [
-        Entry(start + index, line.body, line.time, task)
-        for index, line in enumerate(lines)
-        if line.body and index not in events
-    ]
-    names = learning.named(context, entries)
-    mined = learning.mined(
-        entries, earlier, context.policy, learning.sentence_vectors(context, entries)
-    )
-    for entry, found in zip(entries, mined, strict=True):
-        line = lines[index := entry.position - start]
-        withheld = withheld and line.role != "user"
-        if found := [*found, *names.get(entry.position, ())]:
-            kept, held_back = learning.approved(context, found, line.digest)
-            owner = None if line.audience is None else context.scope.learner
-            events[index] = [Event(fact, 0.0, 0.0, owner, line.digest) for fact in kept]
-            withheld = withheld or held_back
-        if withheld:
-            lines[index] = line._replace(audience=None)
-    return Batch(lines, events, task, withheld)
 
 
 def append(context: SessionContext, db: Connection, head: SessionRow, batch: Batch) -> None:
