@@ -62,7 +62,7 @@ def drive(steps, model):
 def summary_of(entries, language, model):
     facts = (fact for entry in entries for fact in mine(entry, POLICY))
     anchored = "\n".join(statement(fact) for fact in facts if fact.kind != "preference")
-    extractive = summarise(entries, POLICY, COUNTER.text, language)
+    extractive = summarise(entries, POLICY, language)
     steps = improve(extractive, entries, anchored, POLICY, COUNTER.text, language)
     summary, replies = drive(steps, model)
     outcome = {"model": "accepted", "repaired": "repaired", "fallback": "replaced"}[summary.origin]

@@ -25,6 +25,8 @@ from ctxmode.summary import (
 from ctxmode.text.terms import terms
 
 _LATEST_CHANGES = 100
+_STEP = 16
+"""Summaries that have to shrink do so by this many tokens at a time."""
 _LEAST_SHARE = 0.4
 """Of their share, what the summaries keep when the decisions and values need the rest."""
 _ALWAYS_FACTS = ("rule", "retire", "forget", "secret")
@@ -114,9 +116,14 @@ def summaries_for(summaries: Sequence[Summary], selector: FactSelector, most: in
         return kept, digest_of(kept, builder, max(share - borrowed, int(_LEAST_SHARE * share)))
 
     tree = tuple((s.level, s.start, s.end, s.origin, s.version) for s in summaries)
-    key = ("summaries", tree, book.version, book.veils, head.section.text, selector.room)
+    # Not the book's version, which changes with every new fact, whatever it is about.
+    changed = len(book.outdated_positions(selector.occasion.session))
+    key = ("summaries", tree, changed, book.veils, head.section.text, selector.room)
     kept, usual = builder.remember(key, make)
-    return usual if usual.section.tokens <= most else digest_of(kept, builder, most)
+    if usual.section.tokens <= most:
+        return usual
+    most -= most % _STEP
+    return builder.remember((*key, most), lambda: digest_of(kept, builder, most))
 
 
 def digest_of(summaries: Sequence[Summary], builder: PartBuilder, tokens: int) -> Digest:

@@ -18,7 +18,6 @@ from ctxmode.runtime.context import SessionContext
 from ctxmode.runtime.turn_input import TurnInput, turn_input_of
 from ctxmode.store import facts
 from ctxmode.summary import first_words
-from ctxmode.text.dates import with_days
 
 _MOST_ITEMS = 60
 _LEDGER_SHARE = 0.4
@@ -74,9 +73,8 @@ def handoff(
 
 
 def _dated(fact: Fact) -> str:
-    if "received" in fact.traits:
-        return fact.quote
-    return f"({fact.time[:10]}) {with_days(statement(fact), fact.time)}"
+    speaker = f"{fact.speaker}: " if fact.speaker else ""
+    return f"({fact.time[:10]}) {speaker}{statement(fact)}"
 
 
 def _distinct(texts: Iterable[str]) -> list[str]:
@@ -97,7 +95,7 @@ def _unanswered(inputs: TurnInput) -> list[str]:
 def _named(known: Iterable[Fact]) -> dict[str, str]:
     """Where two things have the same key, such as two orders, the second is told by its words."""
     named: dict[str, str] = {}
-    for fact in known:
+    for fact in dict.fromkeys(known):
         held = any(fact.value in value for value in named.values())
         if held and (fact.kind == "entity" or fact.key in named):
             continue

@@ -1,5 +1,6 @@
 """The texts and code that a conversation has worked on, each with its successive versions."""
 
+import re
 from collections import deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from ctxmode.text.utterance import utterance_of
 _MOST_WORKS, _MOST_PICTURES = 100, 50
 _REQUEST_CHARS, _COMPARED_CHARS = 400, 3000
 _PASTE_CHARS, _LONG_CHARS = 120, 700
+_SET_OFF = re.compile(r'[\n:："“]')
 _FEWEST_TERMS = 6
 _SAME_TEXT, _REVISED, _REWRITTEN = 0.6, 0.35, 0.1
 """The share of terms that a reply has in common with the draft that it follows: when nothing says
@@ -71,7 +73,7 @@ class Catalogue:
         if any(media_type(block) == "image" for block in media_of(entry.message)):
             self.pictures.append(Picture(entry.position, named_terms(text[:_REQUEST_CHARS])))
             self._described = False
-        if len(text) < _PASTE_CHARS:
+        if len(text) < (_PASTE_CHARS if _SET_OFF.search(text) else _LONG_CHARS):
             return
         own = utterance_of(entry).spoken
         self._request = ends(own.strip(), _REQUEST_CHARS)

@@ -81,10 +81,15 @@ def _account(
         if fact.reach != "lasting" and veil(fact.quote, fact.position, fact.time) == fact.quote
     ][:_FACTS]
     subject = first_words((entry for entry in said if entry.role == "user"), known)
-    if subject:
-        yield "subject", subject[0], subject[1].time
-    told = subject[0] if subject else "\0"
-    rest = [line for line in lines if line[0] != "open" and told not in line[1]]
+    told, time = (subject[0], subject[1].time) if subject else ("", "")
+    # A conversation that got somewhere was not about the question that it happened to open with.
+    matters = [fact for fact in shown[::-1] if fact.source == "user"]
+    if matters and (not told or told.endswith(("?", "？"))):
+        first = min(matters, key=lambda fact: fact.position or 0)
+        told, time = (first.quote, first.time) if first.kind == "value" else (told, time)
+    if told:
+        yield "subject", told, time
+    rest = [line for line in lines if line[0] != "open" and not (told and told in line[1])]
     for _, text, place in sorted(
         sorted(rest, key=lambda line: -line[2].worth)[:_LINES], key=lambda line: line[2][1:3]
     ):

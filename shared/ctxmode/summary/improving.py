@@ -23,7 +23,7 @@ _SMALLEST_PIECE = 40
 _FEWEST_WORDS = 20
 _TOLERANCE = 1.3
 _QUESTIONS = 3
-_MOST_ADDED = 2
+_MOST_ADDED = 3
 """So many missing lines are always added. Past that, a summary has to hold half of what it must."""
 
 

@@ -109,7 +109,7 @@ def test_what_is_missing_is_added_and_the_rest_is_kept(fields, added):
 
 
 def test_a_summary_that_lacks_most_things_is_asked_for_again_with_them_named():
-    messages = [user(f"We still need to pay the {who}.") for who in ("band", "baker", "florist")]
+    messages = [user(f"We still need to pay the {who}.") for who in ("band", "baker", "inn", "vet")]
     thin = json.dumps({"state": ["The club leaflet covers roses."]})
     result, asked = run(thin, thin, messages=[*messages, *chatter(6)])
     assert result.origin == "fallback" and "pay the baker" in asked[1].rpartition("</source>")[2]

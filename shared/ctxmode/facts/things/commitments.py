@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from ctxmode.facts.things.options import brief
 from ctxmode.facts.things.traits import flags, marks
@@ -17,6 +18,7 @@ _SENTENCE_CHARS = 260
 _SHORT_REPLY = 3
 """In sentences. In a longer one, "the law has been approved" is an explanation."""
 _ABOUT_CHARS = 50
+_LISTED = re.compile(r"[-*•] |\d\d?[.)、]")
 _NAME = re.compile(r" [A-Z][a-z]")
 PROMISED, CONFIRMED, VAGUE = 4, 3, 1
 
@@ -26,13 +28,15 @@ def commitments(
 ) -> Iterator[Fact]:
     """The commitments among a reply's sentences, each a copy of `blank`."""
     short = len(said) <= _SHORT_REPLY
-    for sentence in said:
+    for index, sentence in enumerate(said):
         own = sentence.own
         if len(own) > _SENTENCE_CHARS or not wording.hints("commitments", own):
             continue
         ours = short or any(map(str.isdigit, own)) or wording.finds("commitments.concerns_us", own)
         if not ours or not (stage := _stage(own, wording)):
             continue
+        if own.endswith((":", "：")):
+            sentence = _with_list(sentence, said[index + 1 :])
         found = identifiers(sentence.text)
         codes = {squash(item.value) for item in found if item.kind == "id"}
         if not (short or codes or wording.finds("commitments.concerns_us", own)):
@@ -67,6 +71,15 @@ def commitments(
                 ),
             ),
         )
+
+
+def _with_list(sentence: Sentence, following: Sequence[Sentence]) -> Sentence:
+    """ "These have been cancelled:" says nothing without what follows it."""
+    text = sentence.text
+    for item in takewhile(lambda item: _LISTED.match(item.text), following):
+        if len(text) + len(item.text) < _SENTENCE_CHARS:
+            text += f"\n{item.text}"
+    return sentence._replace(text=text)
 
 
 def _stage(sentence: str, wording: Wording) -> str:

@@ -1,7 +1,9 @@
 """The values, identifiers, decisions, commitments and state updates of one message."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
@@ -13,7 +15,7 @@ from ctxmode.facts.things.value_forms import CODES
 from ctxmode.facts.things.values import stated_values
 from ctxmode.facts.things.wording import Extent, Sentence, Setting, Wording, topic, wording_of
 from ctxmode.limits import NAME_CHARS
-from ctxmode.messages import calls_of, fingerprint
+from ctxmode.messages import calls_of, fingerprint, moment
 from ctxmode.policy import Policy
 from ctxmode.records import Entry, Fact, FactKind
 from ctxmode.text.identifiers import Identifier, codes, identifiers
@@ -28,6 +30,7 @@ _USER_SENTENCES, _REPLY_SENTENCES = (150, 50), (8, 4)
 _MOST_VALUES, _MOST_COMMITMENTS, _MOST_ENTITIES, _MOST_STATE = 20, 4, 20, 200
 _QUOTE_REACH = 150
 _MEASURES = ("date", "time", "amount")
+_DATED = re.compile(r"\((\d{4}-\d\d-\d\d)\) ")
 _UNSAID = ("reasoning", "unread", "host")
 
 
@@ -196,6 +199,9 @@ def _is_covered(item: Identifier, facts: Sequence[Fact], skip: Sequence[Extent])
 
 def received(blank: Fact, kind: FactKind, line: str) -> Fact:
     """A decision or commitment that came as a line of a handoff, which can be reversed like any."""
+    if dated := _DATED.match(line):
+        with suppress(ValueError):
+            blank, line = replace(blank, time=moment(dated[1]).isoformat()), line[dated.end() :]
     traits = (
         "received",
         *marks("topic", topic(line)),
