@@ -51,7 +51,7 @@ def carried(ledger: Ledger, turns: Iterable[Turn], end: int, builder: PartBuilde
                 keeper.asked(task.text, task.position)
             # An answer is full of statements, and the summaries have it.
             said = text_of(round_.parts[0].message)
-            keeper.said(said, round_.start, 1 if round_.tools else folding.STATED + 1)
+            keeper.said(said, round_.start, 0 if round_.tools else folding.STATED + 1)
             for action, part in zip(actions_of(round_, builder), round_.parts[1:], strict=True):
                 if part.entries:
                     keeper.did(action, round_.start, part.entries[0].position)

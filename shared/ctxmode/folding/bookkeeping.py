@@ -49,7 +49,7 @@ class Bookkeeper:
         if (task := ends(text.strip(), _TASK_CHARS, gap=" … ")) not in self._items["task"]:
             self._put(LedgerItem("task", task, position))
 
-    def said(self, text: str, position: int, least: int = 1) -> None:
+    def said(self, text: str, position: int, least: int = 0) -> None:
         """The agent's own words. Of a sentence that weighs under `least`, nothing is kept."""
         plan = plans.plan_in(text) or ""
         # A list in passing does not replace the one that the agent keeps with a tool.

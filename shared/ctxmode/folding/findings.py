@@ -14,6 +14,7 @@ STATED = 2
 _READ = 6000
 _LONGEST = 400
 _FEWEST_LETTERS = 24
+_FEWEST_PLAIN_LETTERS = 45
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.S)
 _OPENING = re.compile(r"(?i:thought|思考)[:：]\s*|[-*•#>]+\s+|\d{1,2}[.)]\s+")
 _SPECIFIC = re.compile(r"`|\d|\w[_/.]\w|[a-z][A-Z]|[A-Z]{3}")
@@ -33,12 +34,20 @@ def findings_in(said: str) -> Iterator[tuple[str, int]]:
         announced = announced and start is not None
         if not _is_statement(sentence, marked):
             continue
-        if weight := weight + bool(_SPECIFIC.search(sentence)):
+        weight += bool(_SPECIFIC.search(sentence))
+        if not marked and pattern("condition").search(sentence):
+            weight = 0
+        if weight or _size(sentence) >= _FEWEST_PLAIN_LETTERS:
             yield ends(sentence, _LONGEST, gap=" … "), weight
 
 
+def _size(sentence: str) -> int:
+    """In bytes, by which a Chinese sentence is about as long as the same in English."""
+    return len(sentence.encode("utf-8", "replace"))
+
+
 def _is_statement(sentence: str, marked: bool) -> bool:
-    if len(sentence.encode("utf-8", "replace")) < _FEWEST_LETTERS or sentence[-1] in "?？":
+    if _size(sentence) < _FEWEST_LETTERS or sentence[-1] in "?？":
         return False
     if pattern("intention").match(sentence):
         return False

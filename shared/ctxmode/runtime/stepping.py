@@ -43,7 +43,9 @@ def due(context: SessionContext, inputs: TurnInput) -> Step | None:
     size = sum(turn.tokens for turn in framed.history)
     size += sum(round_.tokens for round_ in framed.current.rounds)
     running = is_a_run(framed.history, framed.current)
-    if (running or inputs.current.rounds) and size > room - summaries - ledger:
+    # One step for one state of the log, unless a provider has since said that there is less room.
+    fresh = frame.ledger < head.length or size > inputs.fixed.room
+    if fresh and (running or inputs.current.rounds) and size > room - summaries - ledger:
         return _step(context, inputs, replace(frame, turns=turns), room, summaries)
     if not running or context.policy.compact_every:
         used = rules + summaries + ledger

@@ -122,6 +122,8 @@ def test_a_plan_is_replaced_whole_or_step_by_step():
             "The staging database listens on port 5433.",
         ),
         ("根本原因是缓存没有失效。接下来我来修改它。", "根本原因是缓存没有失效。"),
+        ("The payment service drops requests if the queue is full.",) * 2,
+        ("That looks fine to me.", None),
         ("Now I'll check src/a.py because it is the last one.", None),
         ("Maybe src/a.py is at fault. Is port 5433 open?", None),
         ("<think>The root cause is a stale cache.</think>Looking.", None),

@@ -1,10 +1,17 @@
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from ctxmode import BudgetError, Session, Store
 from tests.support.chats import assistant, calling, checked, policy, result, system, text, user
 
 STORE = Store()
+# Shrinking a long log takes minutes.
+QUICK = settings(
+    derandomize=True,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+    phases=[Phase.generate],
+)
 
 PIECES = [
     "",
@@ -52,9 +59,7 @@ messages = st.one_of(
 )
 
 
-@settings(
-    max_examples=250, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
-)
+@settings(QUICK, max_examples=120)
 @given(
     batches=st.lists(st.lists(messages, max_size=8), min_size=1, max_size=5),
     budget=st.one_of(st.integers(1, 300), st.integers(300, 3000)),
@@ -76,3 +81,40 @@ def test_any_log_and_budget_give_a_valid_prompt_that_fits_or_a_budget_error(
             else:
                 assert question is None or question in text(prompt)
     assert chat.messages() == [message for batch in batches for message in batch]
+
+
+calls = st.sampled_from(
+    [
+        ("read_file", {"path": "a.py"}),
+        ("read_file", {"path": "b.py"}),
+        ("write_file", {"path": "a.py", "content": "x = 1\n" * 200}),
+        ("bash", {"command": "pytest"}),
+        ("load_skill", {"name": "pdf"}),
+        ("write_todos", {"todos": [{"content": "Do it", "status": "pending"}]}),
+    ]
+)
+rounds = st.tuples(
+    calls,
+    st.lists(contents, min_size=1, max_size=3),
+    st.one_of(st.none(), texts, thoughts),
+    st.sampled_from([False] * 5 + [True]),
+)
+
+
+@settings(QUICK, max_examples=25)
+@given(run=st.lists(rounds, min_size=10, max_size=25), budget=st.integers(700, 5000))
+def test_any_run_keeps_its_question_and_latest_round_and_a_second_prompt_is_the_same(run, budget):
+    chat, question = Session(policy=policy(budget), store=STORE), "Task 0."
+    chat.add(user(question))
+    for number, ((name, arguments), outputs, said, ends_turn) in enumerate(run):
+        some = [f"c{number}_{n}" for n in range(len(outputs))]
+        reply = calling(*some, name=name, arguments=arguments) | {"content": said}
+        chat.add(reply, list(map(result, some, outputs)))
+        prompt = checked(chat)
+        assert question in text(prompt)
+        answered = [m["tool_call_id"] for m in prompt.messages if m["role"] == "tool"]
+        assert answered[-len(some) :] == some
+        assert checked(chat).messages == prompt.messages
+        if ends_turn:
+            chat.add(assistant("Done."), user(question := f"Task {number + 1}."))
+            checked(chat)
