@@ -13,12 +13,13 @@ from ctxmode.assembly.material import Conversation, Request
 from ctxmode.assembly.parts import Part, PartBuilder, with_text_before
 from ctxmode.assembly.prefix import chained
 from ctxmode.assembly.report import Action, Note, Prompt, Report, note_on_range
-from ctxmode.assembly.sections import Section, joined, label
+from ctxmode.assembly.sections import Section, joined, label, label_cost
 from ctxmode.assembly.shape import shaped
 from ctxmode.messages import Message, blocks_of, fingerprint
 from ctxmode.tokens import PROMPT_OVERHEAD
 
 _ATTEMPTS = 8
+_SAFE = 0.9
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ def _laid_out(
         return shaped(parts, builder)
 
     if tail:
-        question = _prefixed(question, f"{tail}\n\n{label('question', builder)}", builder)
+        question = _asked(question, tail, chosen, fixed, builder, priced=not head or bool(parts))
     if conversation.reminder:
         question = _followed(question, conversation.reminder, builder)
     parts += [question, *(part for round_ in chosen.current.rounds for part in round_.parts)]
@@ -104,6 +105,19 @@ def _laid_out(
         message = {"role": "system", "content": system}
         parts.insert(0, builder.remember(("system", system), lambda: builder.part(message)))
     return shaped(parts, builder)
+
+
+def _asked(
+    question: Part, tail: str, chosen: Draft, fixed: Fixed, builder: PartBuilder, *, priced: bool
+) -> Part:
+    """The question after the tail. Far from the limit, the price of its lines is not checked."""
+    text = f"{tail}\n\n{label('question', builder)}"
+    used = chosen.context.tokens + chosen.current.tokens + chosen.ledger.tokens
+    if not priced or used > _SAFE * fixed.room or not isinstance(question.message["content"], str):
+        return _prefixed(question, text, builder)
+    more = sum(section.tokens for section in chosen.context.tail) + label_cost("question", builder)
+    message = with_text_before(question.message, text)
+    return Part(message, question.tokens + more, question.entries, question.notes)
 
 
 def _prefixed(part: Part, text: str, builder: PartBuilder) -> Part:

@@ -85,9 +85,9 @@ class Turn:
 def turns_of(entries: Sequence[Entry], builder: PartBuilder) -> list[Turn]:
     groups: list[list[Entry]] = []
     for entry in entries:
-        if entry.role == "system":
+        if (role := entry.role) == "system":
             continue
-        asks = entry.role == "user" and _part(entry, builder).message["content"]
+        asks = role == "user" and _has_content(entry, builder)
         if not groups or (asks and not _goes_with(groups[-1], entry)):
             groups.append([])
         groups[-1].append(entry)
@@ -99,13 +99,19 @@ def turns_of(entries: Sequence[Entry], builder: PartBuilder) -> list[Turn]:
     ]
 
 
+def _has_content(entry: Entry, builder: PartBuilder) -> bool:
+    if isinstance(content := entry.message.get("content"), str):
+        return bool(content) and not content.isspace()
+    return bool(_part(entry, builder).message["content"])
+
+
 def _is_own(entry: Entry) -> bool:
     return is_own_words(entry.message)
 
 
 def _goes_with(group: Sequence[Entry], entry: Entry) -> bool:
     """A note that the application puts before or after a question is no turn of its own."""
-    if any(earlier.role != "user" for earlier in group):
+    if any(earlier.role != "user" for earlier in reversed(group)):
         return False
     return not (_is_own(entry) and any(map(_is_own, group)))
 

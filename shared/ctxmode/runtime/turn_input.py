@@ -57,20 +57,25 @@ class TurnInput:
         names = (tool.get("name") for tool in inner if isinstance(tool, dict))
         return next((n for n in names if isinstance(n, str) and n.endswith("expand_message")), "")
 
+    @cached_property
+    def _framed(self) -> list[Turn]:
+        frame, builder, expander = self.frame, self.selector.builder, self.expander
+        return [
+            as_framed(turn, frame, builder, expander, running=turn is self.current)
+            for turn in (*self.history, self.current)
+        ]
+
     def conversation(
         self, recall: Recall | None, reminder: str, quotations: Sequence[Quotation] = ()
     ) -> Conversation:
         state, request = self.view.head.state, self.request
-        framed = partial(
-            as_framed, frame=self.frame, builder=self.selector.builder, expander=self.expander
-        )
         past = self.history or self.frame.start or len(self.view.family) > 1
         tail_share = _TAIL_OF_A_RUN if past or request.examples else 0
         if request.references:
             tail_share = max(_TAIL_OF_A_RUN, self.selector.builder.policy.recall_share)
         return Conversation(
-            history=list(map(framed, self.history)),
-            current=framed(self.current, running=True),
+            history=self._framed[:-1],
+            current=self._framed[-1],
             frame=self.frame,
             summaries=self.summaries,
             recall=recall,
