@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from ctxmode.history.aligning import Logged, Plan, Turn
 from ctxmode.messages import Message, calls_of, digest, role_of
-from ctxmode.runtime import writing
+from ctxmode.runtime import preparing, writing
 from ctxmode.runtime.context import ReadView, SessionContext
 from ctxmode.store import log, session_rows
 
@@ -140,7 +140,7 @@ class Change:
         as_noted = notes == (seen.state.base, seen.state.overlapped, seen.state.displaced)
         if as_noted and not self._items and self._keep == seen.length:
             return seen.epoch, seen.length
-        batch = writing.prepared(context, self._items, after=self._keep)
+        batch = preparing.prepared(context, self._items, after=self._keep)
         with context.writing() as (db, head):
             if head.length != seen.length or (head.length and head.epoch != seen.epoch):
                 return None
