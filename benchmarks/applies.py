@@ -23,8 +23,12 @@ from itertools import groupby, islice
 from pathlib import Path
 from statistics import mean
 
+import numpy as np
+
 from ctxmode import Policy, Session, Store
+from ctxmode.embeddings import LocalEmbedder
 from ctxmode.facts import mine
+from ctxmode.facts.classifier import classify
 from ctxmode.records import Entry
 from ctxmode.text.sentences import sentences
 from ctxmode.text.terms import squash
@@ -37,6 +41,19 @@ ABOUT_ME = {
 }
 FILLER_MESSAGES = 120
 CARRIED_USERS = 12
+
+
+class RememberingEmbedder(LocalEmbedder):
+    """The same unrelated talk goes into many stores."""
+
+    def __init__(self):
+        super().__init__()
+        self.known = {}
+
+    def __call__(self, texts):
+        if new := [text for text in texts if text not in self.known]:
+            self.known.update(zip(new, super().__call__(new), strict=True))
+        return np.array([self.known[text] for text in texts])
 
 
 def policy(budget):
@@ -94,7 +111,7 @@ def scope():
     for number, item in enumerate(chosen("scope.jsonl")):
         group = item["language"] if item["language"] in UNRELATED else "other"
         language, label = group.replace("other", "en"), item["label"]
-        talk = fillers(language)[number % len(fillers(language))][:FILLER_MESSAGES]
+        talk = fillers(language)[number % options.fillers][:FILLER_MESSAGES]
         with Store() as store:
             first = session("first", store, 2000)
             first.add(talk[: number % 2 * 2], turn(item["text"]), talk[2:])
@@ -186,7 +203,12 @@ def chat():
         print(f"friends' chat: {1000 * len(found) / len(entries):.1f} {kind}s in 1,000 messages")
         if options.show:
             print(*found, sep="\n")
-    print(f"mining: {each:.2f} ms of CPU a message")
+    split = [sentences(entry.text) for entry in entries]
+    start = time.process_time()
+    for parts in split:
+        classify(parts)
+    model = (time.process_time() - start) / len(entries) * 1000
+    print(f"mining: {each:.2f} ms of CPU a message, {model:.2f} of them in the model")
 
 
 if __name__ == "__main__":
@@ -198,10 +220,9 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--embedder", action="store_true", help="use the default LocalEmbedder")
     parser.add_argument("--half", type=int, choices=(0, 1), help="0 was seen during tuning")
+    parser.add_argument("--fillers", type=int, default=20, help="how many conversations to vary")
     parser.add_argument("--show", action="store_true", help="list the mistakes")
     options = parser.parse_args()
-    if options.embedder:
-        from ctxmode.embeddings import LocalEmbedder
-    options.embedder = LocalEmbedder() if options.embedder else None
+    options.embedder = RememberingEmbedder() if options.embedder else None
     for name in options.parts:
         parts[name]()

@@ -137,13 +137,13 @@ def _gradients(weights, messages, common, random):
     }
 
 
-def fit(messages):
+def fit(messages, count=MEMBERS):
     counts = Counter(word for m in messages for s in m.sentences for word in s.words.words)
     words = sorted(word for word, count in counts.items() if count >= LEAST_COMMON)
     common = {word: number for number, word in enumerate(words, 2)}
     # Plain and ordinary talk count twice: life has far more of both than the data.
     twice = [message for message in messages if message.writer.endswith(("ordinary", "plain"))]
-    sets = [[*messages, *twice, *background(messages, seed)] for seed in range(MEMBERS)]
+    sets = [[*messages, *twice, *background(messages, seed)] for seed in range(count)]
     members = [fit_convolution(chosen, common, seed) for seed, chosen in enumerate(sets)]
     stacked = {name: np.float16([member[name] for member in members]) for name in members[0]}
     runs = fit_runs([sentence for message in sets[0] for sentence in message.sentences])

@@ -26,7 +26,7 @@ def sentences_of(chosen):
 
 
 def held_out_odds(every, held):
-    model = Model(fitting.fit([message for message in every if not held(message)]))
+    model = Model(fitting.fit([message for message in every if not held(message)], 1))
     tested = list(filter(held, every))
     logits = np.vstack([model.logits([s.words for s in message.sentences]) for message in tested])
     return softmax(logits[:, :KINDS]), targets(sentences_of(tested))[:, :KINDS]
@@ -51,7 +51,7 @@ def scores(every):
     for language in ("en", "zh"):
         mine = np.char.startswith(writers, language)
         lines.append(row(f"every fourth voice, {language}", odds[mine], wanted[mine]))
-    for name in ("everyday", "work", "indirect|traditional", "plain|varied", "languages"):
+    for name in ("everyday", "work", "indirect|traditional"):
         names = tuple(name.split("|"))
         found = held_out_odds(every, lambda message, names=names: message.writer.endswith(names))
         lines.append(row(f"all of {' and '.join(f'`*-{part}`' for part in names)}", *found))

@@ -209,7 +209,7 @@ class FactSelector:
         if fact.kind == "state" or (fact.kind == "pin" and not self.book.rivals(fact)):
             return f"- {quoted(words)}"
         if fact.kind not in ("secret", "pin") and fact.origin != "person":
-            words = self.book.veil(words, fact.session, fact.position, fact.time, asked="")
+            words = self.book.veil_fact(words)
         # "Start with the weather for today" means each day, and not the one it was said on.
         if fact.kind not in ("rule", "preference") or fact.expires:
             words = with_days(words, fact.time)

@@ -109,6 +109,16 @@ class FactBook:
 
         Given the question, it also covers the secrets that the question does not ask for.
         """
+        veil = self._current_veil()
+        text = veil.forgetting(text, session, position, time)
+        return text if asked is None else veil.without_secrets(text, asked)
+
+    def veil_fact(self, words: str) -> str:
+        """A fact that still holds may mention a secret, or a value that was forgotten."""
+        veil = self._current_veil()
+        return veil.without_secrets(veil.without_values(words), "")
+
+    def _current_veil(self) -> Veil:
         register = self._register
         if self._veil is None or self._veil[0] != self.veils:
             requests = [
@@ -117,8 +127,7 @@ class FactBook:
             ]
             held = register.current if requests else self._shelves.under("secret")
             self._veil = self.veils, Veil(requests, [self._facts[number] for number in held])
-        text = self._veil[1].forgetting(text, session, position, time)
-        return text if asked is None else self._veil[1].without_secrets(text, asked)
+        return self._veil[1]
 
     def outdated(self, session: str, position: int) -> list[Fact]:
         """Replaced or lifted facts that a message states."""

@@ -6,7 +6,7 @@ word vectors, which knows words that the training data lacks and sees the senten
 """
 
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +39,9 @@ class Odds(NamedTuple):
     forget: float
     lift: float
     who_am_i: float
+
+
+_KINDS = len(Odds._fields)
 
 
 class Classified(NamedTuple):
@@ -108,13 +111,15 @@ class Model:
         return sums * weights["runs_scale"] + weights["runs_bias"]  # type: ignore[no-any-return]
 
     def convolved(self, sentences: Sequence[Words]) -> Array:
+        """The mean of several convolutions, which make different mistakes."""
         weights, batch = self._weights, batch_of(sentences, self._common)
-        found = windows_of(inputs_of(batch, weights["trained"])) @ weights["filters"]
-        pooled = np.maximum(np.maximum.reduceat(found, batch.starts) + weights["filters_bias"], 0)
-        logits: Array = pooled @ weights["own"] + weights["bias"]
-        logits[1:] += pooled[:-1] @ weights["before"]
-        logits[:-1] += pooled[1:] @ weights["after"]
-        return logits
+        windows = np.array([windows_of(inputs_of(batch, table)) for table in weights["trained"]])
+        peaks = np.maximum.reduceat(windows @ weights["filters"], batch.starts, axis=1)
+        pooled = np.maximum(peaks + weights["filters_bias"][:, None], 0)
+        logits = pooled @ weights["own"] + weights["bias"][:, None]
+        logits[:, 1:] += pooled[:, :-1] @ weights["before"]
+        logits[:, :-1] += pooled[:, 1:] @ weights["after"]
+        return np.asarray(logits.mean(axis=0))
 
 
 @cache
@@ -133,14 +138,23 @@ def classify(
     """The sentences of one message. `vectors` are from `HEAD_MODEL`, for those that have one."""
     if not sentences:
         return []
+    return _classified(sentences, vectors) if vectors else _remembered(tuple(sentences))
+
+
+@lru_cache(maxsize=64)
+def _remembered(sentences: tuple[str, ...]) -> list[Classified]:
+    """A question is classified when its prompt is made, and again when it is stored."""
+    return _classified(sentences, {})
+
+
+def _classified(sentences: Sequence[str], vectors: Mapping[str, Array]) -> list[Classified]:
     words = [lexicon().split(sentence) for sentence in sentences]
     logits = _model().logits(words)
-    vectors = vectors or {}
     for number, sentence in enumerate(sentences):
         if sentence in vectors:
             headed = vectors[sentence] @ _head()["weights"] + _head()["bias"]
             logits[number] += _HEAD_SHARE * (headed - logits[number])
-    kinds, slots = (softmax(part).tolist() for part in np.hsplit(logits, [len(Odds._fields)]))
+    kinds, slots = softmax(logits[:, :_KINDS]).tolist(), softmax(logits[:, _KINDS:]).tolist()
     return [
         Classified(
             Odds(*odds),

@@ -68,10 +68,10 @@ def lifted(rule: Gist, lift: Gist) -> Relation:
 
 
 def _only_allows(rule: Gist, lift: Gist) -> bool:
-    """Permission is what "not without asking" waits for, and "you can" sets nothing new."""
+    """Permission is what "not without asking" waits for, and "you can" may be for once."""
     if "gated" in rule.marks:
         return "gated" not in lift.marks
-    return not rule.negative and "go_ahead" in lift.marks and "ongoing" not in lift.marks
+    return "go_ahead" in lift.marks and "ongoing" not in lift.marks
 
 
 def _right_way_round(rule: Gist, lift: Gist) -> bool:

@@ -1,7 +1,7 @@
 """Tests a sentence for the closed-class features in its language's `rules.toml`."""
 
 import re
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
 from ctxmode.facts.lexicon import lexicon, spelt_out
 from ctxmode.languages import detect, load
@@ -64,12 +64,14 @@ def grammar_of(language: str) -> Grammar:
 class Parse:
     """One sentence, in the form that features are written for."""
 
-    __slots__ = ("_found", "grammar", "text")
-
     def __init__(self, sentence: str) -> None:
         self.grammar = grammar_of(detect(sentence))
-        self.text = self.grammar.normal(sentence)
+        self._sentence = sentence
         self._found: dict[str, bool] = {}
+
+    @cached_property
+    def text(self) -> str:
+        return self.grammar.normal(self._sentence)
 
     def has(self, *features: str) -> bool:
         """Whether the sentence has any of these features."""

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib.resources import files
 from itertools import pairwise
@@ -77,6 +77,10 @@ class Lexicon:
         words: list[str] = []
         named: list[bool] = []
         for han, kana, number, quotation, word, mark in _TOKEN.findall(self.plain(sentence)):
+            if word in self.rows and word not in _SPELLINGS:
+                words.append(word)
+                named.append(False)
+                continue
             if han:
                 # Between two runs of Chinese, a space is how many people write a comma.
                 spaced = bool(words) and "\u4e00" <= words[-1][-1] <= "\u9fff"
@@ -107,7 +111,7 @@ class Lexicon:
         stems = (word[:size] for size in range(min(len(word), 16) - 1, _SHORTEST_STEM - 1, -1))
         return next((self.rows[stem] for stem in stems if stem in self.rows), len(self.rows))
 
-    def runs(self, words: list[str]) -> list[int]:
+    def runs(self, words: list[str]) -> Array:
         """The buckets of a sentence's runs of one to three words, or characters in Chinese."""
         units = ["^"]
         for word in words:
@@ -120,12 +124,20 @@ class Lexicon:
         for word in words:
             if len(word) > _SHORTEST_STEM:
                 found.update((f"{word[:4]}-", f"-{word[-3:]}"))
-        return [crc32(run.encode(errors="replace")) % BUCKETS for run in found]
+        return np.fromiter(map(crc32, map(str.encode, found)), np.intp, len(found)) % BUCKETS
+
+    def meaning(self, words: Iterable[str]) -> Array:
+        """A unit vector for what some words are about, or zeros if none is known."""
+        rows = self.vectors[[self.rows[word] for word in words if word in self.rows]]
+        total = rows.sum(axis=0, dtype=np.float32)
+        return total / (np.linalg.norm(total) or 1)  # type: ignore[no-any-return]
 
     def foreign(self, words: list[str]) -> bool:
         """Whether a sentence seems to be in neither English nor Chinese."""
         lettered = [word for word in words if word[0].isalpha()]
         unknown = sum(word not in self.rows for word in lettered)
+        if not unknown:
+            return False
         english = sum(_ENGLISH.fullmatch(word) is not None for word in lettered)
         kana = any("\u3040" <= word[0] <= "\u30ff" for word in lettered)
         return kana or (unknown > 2 * english and 4 * unknown >= len(lettered))

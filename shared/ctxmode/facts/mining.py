@@ -10,7 +10,7 @@ from ctxmode.facts.gist import gist_in, gist_of
 from ctxmode.facts.grammar import SENTENCE_CHARS, read
 from ctxmode.facts.lexicon import Array, lexicon
 from ctxmode.facts.secrets import secrets_in
-from ctxmode.facts.standing import Passage, Statements, in_a_story, judged_spans, sentence_of
+from ctxmode.facts.standing import Passage, Statements, judged_spans, sentence_of
 from ctxmode.facts.things.mining import sentence_around, stated_facts
 from ctxmode.facts.verdicts import FIRM, Setting, Verdict, verdict_on
 from ctxmode.messages import fingerprint
@@ -41,7 +41,7 @@ def mine(
         return []
     said = utterance_of(entry)
     before = [utterance_of(old) for old in earlier if old.role == "user"][-_STORY_TURNS:]
-    statements = Statements(said, said.pretence is not False and in_a_story(before), vectors)
+    statements = Statements(said, before, vectors)
     stated = stated_facts(entry, policy, earlier, statements.not_in_earnest())
     facts, requests = [], []
     for passage in statements.passages():
@@ -49,6 +49,7 @@ def mine(
             requests.append(_request(entry, passage, len(said.sentences) == 1, earlier))
         elif not _only_a_value(passage, stated):
             facts.append(fact_from(entry, passage, "user"))
+    stated = [fact for fact in stated if not _is_a_rule_already(fact, facts)]
     # "Forget my rules. From now on be brief" keeps what follows it; "don't remember this" does not.
     first = [fact for fact in requests if "of_messages" not in fact.traits]
     last = [fact for fact in requests if "of_messages" in fact.traits]
@@ -124,7 +125,7 @@ def _request(entry: Entry, passage: Passage, alone: bool, earlier: Sequence[Entr
 
 
 def _only_a_value(passage: Passage, stated: Sequence[Fact]) -> bool:
-    """ "The deadline is May 2" has the ring of a limit, and is kept as a value already."""
+    """A deadline or a choice sounds like a limit, and is kept as a value or decision already."""
     verdict = passage.verdict
     within = [
         fact
@@ -133,8 +134,25 @@ def _only_a_value(passage: Passage, stated: Sequence[Fact]) -> bool:
     ]
     if not within or verdict.safety or verdict.kind == "retire":
         return False
-    return not read(passage.gist_text).has("compound", "negative") and (
-        verdict.reach != "lasting" or any(fact.reach == "lasting" for fact in within)
+    if verdict.kind == "attribute" and "sure" not in verdict.marks:
+        # An order or a budget is no part of who the user is.
+        return not read(passage.gist_text).has("compound")
+    chosen = any(fact.kind == "decision" for fact in within)
+    if verdict.reach == "conversation" and (chosen or verdict.kind == "preference"):
+        return not read(passage.gist_text).has("negative", "ongoing")
+    return not read(passage.gist_text).has("compound", "negative") and any(
+        fact.kind == "value" and (verdict.kind != "attribute" or fact.reach == "lasting")
+        for fact in within
+    )
+
+
+def _is_a_rule_already(fact: Fact, statements: Sequence[Fact]) -> bool:
+    plain = fact.kind == "decision" and {"change", "pointed"}.isdisjoint(fact.traits)
+    return plain and any(
+        other.kind != "attribute"
+        and other.reach == "lasting"
+        and other.span[0] <= fact.span[0] < other.span[1]
+        for other in statements
     )
 
 

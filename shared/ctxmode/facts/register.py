@@ -64,7 +64,7 @@ class Register:
         fact = self.facts[number]
         self.current[number] = gist
         self.shelves.add(number, _labels(fact, gist))
-        if gist is not None or fact.kind in ("pin", "secret"):
+        if gist is not None or fact.kind in ("pin", "secret") or self.forgotten:
             self.version = next(_VERSIONS)
         if fact.kind == "pin" and fact.task is not None:
             self._task_pins.setdefault(fact.key, {})[fact.task] = fact

@@ -3,7 +3,10 @@
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 
+import numpy as np
+
 from ctxmode.facts.gist import content, slots_named, vocabulary
+from ctxmode.facts.lexicon import Array, lexicon
 from ctxmode.facts.occasion import Occasion
 from ctxmode.facts.register import CANDIDATES, Register
 from ctxmode.facts.secrets import asked_for
@@ -15,6 +18,9 @@ from ctxmode.text.terms import terms
 _VISITS = 120
 _CHANGES = 2
 _FEW = 4
+_TASTES = 60
+_ALIKE = 0.38
+"""Half of PrefEval's questions are this near their preference, and 5% near any other."""
 _QUESTION_CHARS = 600
 _STATEMENTS = ("rule", "preference", "attribute")
 _NAMED = 10.0
@@ -24,6 +30,13 @@ _NAMED = 10.0
 @lru_cache(maxsize=8)
 def _telling_words(question: str) -> list[str]:
     return sorted(set(terms(question)) - vocabulary("plain") - vocabulary("asking"))
+
+
+@lru_cache(maxsize=4096)
+def _meaning(text: str) -> Array:
+    words = lexicon().split(text).words
+    plain = vocabulary("plain") | vocabulary("asking")
+    return lexicon().meaning(w for w in words if len(w) > 1 and not plain.issuperset(terms(w)))
 
 
 def relevant(
@@ -69,6 +82,13 @@ def _statements(
         telling = telling and (count > 1 or len(shelves.under(("gist", min(words & own)))) <= _FEW)
         if telling and register.facts[number].kind in kinds:
             yield score, number
+    tastes = list(shelves.newest(("gives", "taste"), _TASTES)) if "preference" in kinds else []
+    if tastes and words:
+        # "A restaurant for tonight" has no word of "I love Thai food".
+        meanings = np.array([_meaning(register.facts[number].value) for number in tastes])
+        for number, alike in zip(tastes, (meanings @ _meaning(question)).tolist(), strict=True):
+            if alike >= _ALIKE:
+                yield alike * _NAMED / 2, number
     if "attribute" in kinds and shelves.under("profile"):
         for slot in slots_named(question):
             yield from ((_NAMED, n) for n in shelves.newest(("gives", slot), CANDIDATES // 4))

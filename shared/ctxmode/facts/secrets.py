@@ -4,11 +4,16 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
+from threading import Lock
 from typing import NamedTuple
+
+from cachetools import LRUCache, cached
 
 from ctxmode.languages import LANGUAGES, load
 
+_CACHED_CHARS = 2_000_000
 _KINDS = ("password", "key", "card")
+_TOKEN_CHARS = 16
 _LONG_TOKEN = re.compile(r"[\w-]{20}|://[^\s/@]+@", re.ASCII)
 _DETECTORS = {
     "aws": "AWSKeyDetector",
@@ -28,6 +33,7 @@ _OTHER_KEYS = r"\b(?:sk[-_]|hf_|gsk_|github_pat_|gh[pousr]_|AIza)(?=[\w-]*\d)[\w
 """Those of model providers, which detect-secrets lacks."""
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\w+/=]*(?:-----END [A-Z ]*-----)?")
 _REST_OF_TOKEN = re.compile(r"(?:\.?[\w+/=-])*", re.ASCII)
+_DIGITS = re.compile("[0-9][0-9]{3}[ -]?[0-9]")
 _CARD = re.compile(
     r"(?<![\w.-])(?:[3-6]\d{3}|2[2-7]\d\d)(?:[ -]?\d){11,12}(?:[ -]?\d{3})?(?![\d-])", re.ASCII
 )
@@ -49,6 +55,11 @@ def _words(name: str, shape: str = "{}") -> re.Pattern[str]:
 
 
 @cache
+def _clue() -> re.Pattern[str]:
+    return re.compile("|".join(load(language, "secrets")["clue"] for language in LANGUAGES))
+
+
+@cache
 def _vendors() -> list[re.Pattern[str]]:
     found = [re.compile(_OTHER_KEYS, re.ASCII)]
     for module, name in _DETECTORS.items():
@@ -56,18 +67,24 @@ def _vendors() -> list[re.Pattern[str]]:
     return found
 
 
-def secrets_in(text: str) -> list[Secret]:
-    """In order, and not overlapping."""
+@cached(LRUCache(_CACHED_CHARS, lambda found: found[0]), lock=Lock())
+def _searched(text: str) -> tuple[int, tuple[Secret, ...]]:
+    """With what its key weighs in the cache."""
     kept: list[Secret] = []
     for secret in sorted((*_labelled(text), *_by_shape(text)), key=lambda s: (s.start, -s.end)):
         if not kept or secret.start >= kept[-1].end:
             kept.append(secret)
-    return kept
+    return len(text) + 200, tuple(kept)
+
+
+def secrets_in(text: str) -> tuple[Secret, ...]:
+    """In order, and not overlapping. Cached, as recall shows the same passages again and again."""
+    return _searched(text)[1]
 
 
 def _labelled(text: str) -> Iterator[Secret]:
     given = _words("gives", r"""{}\s{{0,3}}(?P<mark>["'`“‘「])?(?P<value>[!#-&(-_a-~]{{3,200}})""")
-    for kind in _KINDS:
+    for kind in _KINDS if _clue().search(text.lower()) else ():
         for label in _words(kind).finditer(text):
             if not (match := given.match(text, label.end())):
                 continue
@@ -90,7 +107,7 @@ def _is_all(kind: str, match: re.Match[str]) -> bool:
 
 
 def _by_shape(text: str) -> Iterator[Secret]:
-    for match in _CARD.finditer(text):
+    for match in _CARD.finditer(text) if _DIGITS.search(text) else ():
         digits = [int(digit) for digit in reversed(match[0]) if digit.isdigit()]
         luhn = sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])
         # One in ten order numbers passes the check too.
@@ -98,7 +115,8 @@ def _by_shape(text: str) -> Iterator[Secret]:
         named = _words("pays").search(text, max(0, match.start() - 60), match.end() + 30)
         if (luhn % 10 == 0 and grouped) or named:
             yield Secret(*match.span(), "card")
-    if not _LONG_TOKEN.search(text) and "PRIVATE KEY" not in text:
+    long = max(map(len, text.split()), default=0) >= _TOKEN_CHARS and _LONG_TOKEN.search(text)
+    if not long and "PRIVATE KEY" not in text:
         return
     yield from (Secret(*match.span(), "key") for match in _PRIVATE_KEY.finditer(text))
     for pattern in _vendors():

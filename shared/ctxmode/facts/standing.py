@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ctxmode.facts.classifier import classify
 from ctxmode.facts.grammar import SENTENCE_CHARS, read
 from ctxmode.facts.lexicon import Array
-from ctxmode.facts.verdicts import RULE_STRENGTH, Setting, Verdict, instructing, verdict_on
+from ctxmode.facts.verdicts import RULE_STRENGTH, Setting, Verdict, instructing, is_idle, verdict_on
 from ctxmode.text.sentences import sentence_spans
 from ctxmode.text.utterance import Utterance
 from ctxmode.text.voices import Span
@@ -58,37 +58,65 @@ def _passes_on(said: Utterance, start: int, end: int) -> bool:
 
 
 class Statements:
-    """One message's sentences and the verdict on each. `playing` is true during a role-play."""
+    """One message's sentences and the verdict on each. `earlier` are the user's last few."""
 
-    def __init__(self, said: Utterance, playing: bool, vectors: Mapping[str, Array] | None) -> None:
+    def __init__(
+        self, said: Utterance, earlier: Sequence[Utterance], vectors: Mapping[str, Array] | None
+    ) -> None:
         self._text, self._own, self._spans = said.text, said.own, judged_spans(said)
         self._texts = [sentence_of(said, span) for span in self._spans]
         self._found = classify(self._texts, vectors)
         self._parses = list(map(read, self._texts))
         self._length = sum(map(len, self._texts))
-        local = any(parse.has("this_chat") for parse in self._parses)
+        self._verdicts: list[Verdict | None] = [None] * len(self._spans)
+        around = _make_believe(said, earlier)
+        self._fiction = [around.fiction or voice != "own" for _, _, voice in self._spans]
+        if not all(is_idle(found.odds) for found in self._found):
+            self._judge(said, around)
+
+    def _judge(self, said: Utterance, around: Setting) -> None:
+        local = any(parse.has("this_chat", "casts") for parse in self._parses)
         jobs = [
             found.odds.once >= _JOB or (found.odds.nothing >= _JOB and parse.has("question"))
             for found, parse in zip(self._found, self._parses, strict=True)
         ]
         wishes = sum(instructing(f.odds) + f.odds.attribute >= _JOB for f in self._found)
         document = self._length > _LONG_CHARS and (2 * wishes <= len(jobs) or len(jobs) < 3)
-        self._settings = [
-            Setting(sum(jobs) > job, document, local, playing or voice != "own")
-            for job, (_, _, voice) in zip(jobs, self._spans, strict=True)
+        around = around._replace(document=document, local=local)
+        settings = [
+            around._replace(job=sum(jobs) > job, fiction=fiction)
+            for job, fiction in zip(jobs, self._fiction, strict=True)
         ]
-        self._verdicts = list(map(verdict_on, self._found, self._parses, self._settings))
+        self._verdicts = list(map(verdict_on, self._found, self._parses, settings))
         for index, (start, end, _) in enumerate(self._spans):
-            if "_" in self._texts[index] and _passes_on(said, start, end):
+            quotes = "_" in self._texts[index] and _passes_on(said, start, end)
+            if quotes or self._only_explains(index):
                 self._verdicts[index] = None
+
+    def _only_explains(self, index: int) -> bool:
+        """Whether a doubtful sentence is the reason for a lasting one, and goes where that does."""
+        verdict = self._verdicts[index]
+        if not verdict or (verdict.kind, verdict.reach) != ("preference", "conversation"):
+            return False
+        beside = (at for at in (index - 1, index + 1) if 0 <= at < len(self._spans))
+        return (
+            self._found[index].odds.conversation < _JOB
+            and self._belongs(index)
+            and any(
+                self._same_line(max(at, index))
+                and (other := self._verdicts[at])
+                and "everywhere" in other.marks
+                for at in beside
+            )
+        )
 
     def not_in_earnest(self) -> list[tuple[int, int]]:
         """The sentences that state nothing of the user: fiction, and requests to forget."""
-        rows = zip(self._spans, self._settings, self._verdicts, strict=True)
+        rows = zip(self._spans, self._fiction, self._verdicts, strict=True)
         return [
             (start, end)
-            for (start, end, _), setting, verdict in rows
-            if setting.fiction or (verdict and verdict.kind == "forget")
+            for (start, end, _), fiction, verdict in rows
+            if fiction or (verdict and verdict.kind == "forget")
         ]
 
     def passages(self) -> Iterator[Passage]:
@@ -133,8 +161,7 @@ class Statements:
         own, above = self._verdicts[item], self._verdicts[heading]
         if own and own.safety:
             return own
-        lasts = above and above.kind in _INSTRUCTIONS and above.reach == "lasting"
-        if lasts and not self._settings[heading].local:
+        if above and above.kind in _INSTRUCTIONS and above.reach == "lasting":
             return Verdict("rule", "lasting", RULE_STRENGTH + 1, marks=frozenset({"everywhere"}))
         return Verdict("rule", "conversation", RULE_STRENGTH)
 
@@ -211,11 +238,13 @@ class Statements:
         return items
 
 
-def in_a_story(earlier: Sequence[Utterance]) -> bool:
+def _make_believe(said: Utterance, earlier: Sequence[Utterance]) -> Setting:
     """Whether the user's last few messages are a role-play, or work on a piece of fiction."""
+    if said.pretence is False:
+        return Setting()
     scenes = 0
-    for said in reversed(earlier):
-        if said.pretence is not None:
-            return said.pretence
-        scenes += read(said.own).has("storytelling")
-    return scenes >= max(2, len(earlier) / 2)
+    for before in reversed(earlier):
+        if before.pretence is not None:
+            return Setting(fiction=before.pretence)
+        scenes += read(before.own).has("storytelling")
+    return Setting(story=scenes >= max(2, len(earlier) / 2))

@@ -84,8 +84,11 @@ class Veil:
                 veiled = (
                     veiled[:start] + cover + after.removeprefix(f" {cover}").removeprefix(cover)
                 )
-        veiled = self._values.sub(cover, veiled) if self._values else veiled
+        veiled = self.without_values(veiled)
         return text if veiled == text else veiled
+
+    def without_values(self, text: str) -> str:
+        return self._values.sub(_cover("forgotten", text), text) if self._values else text
 
     def without_secrets(self, text: str, question: str) -> str:
         found = secrets_in(text)

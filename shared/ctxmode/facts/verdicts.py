@@ -13,17 +13,18 @@ from ctxmode.facts.grammar import Parse
 from ctxmode.records import FactKind, Reach
 
 # Tuned on held-out voices of the training data, and on half of the benchmark's cases.
+_IDLE = 0.96
 _KEEP = 0.25
 _CROSS = 0.5
 _CLEAR = 0.7
 _EVERYWHERE = 0.35
-_SAFETY = 0.4
-_RULE = 0.75
+_SAFETY = 0.55
+_RULE = 0.7
 _ATTRIBUTE = 0.22
 _LIFT = 0.45
 _REMARK = 0.6
 _FORGET, _FORGET_IN_OTHER_WORDS = 0.1, 0.7
-_DOUBT, _IN_A_DOCUMENT = 0.17, 0.35
+_DOUBT, _IN_A_DOCUMENT = 0.15, 0.3
 """How much more it takes to cross, for each reason to doubt."""
 
 FIRM = 4
@@ -43,6 +44,9 @@ class Setting(NamedTuple):
     local: bool = False
     """The message says that it is for this conversation."""
     fiction: bool = False
+    """It is said in a role-play or a supposition."""
+    story: bool = False
+    """The conversation is work on a story."""
 
 
 @dataclass(frozen=True)
@@ -60,8 +64,15 @@ def instructing(odds: Odds) -> float:
     return odds.lasting + odds.limit + odds.taste + odds.safety + odds.conversation
 
 
+def is_idle(odds: Odds) -> bool:
+    """Whether a sentence so clearly holds nothing that its grammar need not be read."""
+    return odds.nothing + odds.others + odds.fiction >= _IDLE
+
+
 def verdict_on(found: Classified, parse: Parse, setting: Setting) -> Verdict | None:
     """None for a sentence that holds nothing to remember."""
+    if is_idle(found.odds):
+        return None
     if _asks_to_forget(found.odds, parse, setting):
         return Verdict("forget", "lasting", 0)
     if not found.foreign:
@@ -84,7 +95,9 @@ def verdict_on(found: Classified, parse: Parse, setting: Setting) -> Verdict | N
     marks = {"lifts", "resumes"} if resumes and not worded else {"lifts"}
     if verdict and (resumes or odds.lift < _LIFT):
         return replace(verdict, marks=verdict.marks | marks)
-    return Verdict("retire", _reach_of_lift(parse, setting), 0, marks=frozenset(marks))
+    # If it lifts nothing, it may yet be an instruction: "No need to bring up other options again."
+    kind: FactKind = "preference" if instructing(odds) >= _KEEP else "retire"
+    return Verdict(kind, _reach_of_lift(parse, setting), FIRM, marks=frozenset(marks))
 
 
 def proposed(rule: bool, found: Classified, parse: Parse) -> Verdict | None:
@@ -103,19 +116,19 @@ def _by_construction(odds: Odds, parse: Parse) -> Odds:
     """The model's odds, corrected where the build of a sentence leaves little doubt."""
     if (lacking := _CLEAR - instructing(odds)) > 0 and parse.has("prefers"):
         odds = odds._replace(taste=odds.taste + lacking * (odds.others + odds.fiction < _CROSS))
-    if odds.once >= _KEEP and parse.has("this_work") and parse.has("duty"):
+    if odds.once >= _KEEP and (
+        parse.has("this_chat") or (parse.has("this_work") and parse.has("duty"))
+    ):
         odds = odds._replace(conversation=odds.conversation + odds.once, once=0)
-    if instructing(odds) + odds.attribute < _FORGET and odds.once < _CROSS:
-        return odds
     if parse.has("question") and parse.has("impersonal", "supposed"):
         odds = odds._replace(attribute=0, safety=0, limit=0, taste=0)
     if parse.has("wonders", "formula"):
         return odds._replace(lasting=0, conversation=0, limit=0, taste=0)
     if parse.has("remarks") and not parse.has("from_now", "for_good"):
         return odds._replace(lasting=odds.lasting * _REMARK, limit=odds.limit * _REMARK)
-    # An order that opens with "never" or "from now on" is one, unless it is clearly a saying.
-    doubt = odds.nothing + odds.once + odds.fiction
-    if odds.nothing + odds.others > _CROSS or not parse.has("absolute") or parse.has("question"):
+    # An order that opens with "never" or "from now on" is one, though it may be a saying.
+    doubt = odds.nothing * _REMARK + odds.once + odds.fiction
+    if odds.others > _CROSS or not parse.has("absolute") or parse.has("question"):
         return odds
     share = (odds.lasting + _FORGET) / (odds.lasting + odds.conversation + _FORGET)
     share *= not parse.has("this_work")
@@ -145,54 +158,59 @@ def _reach_of_lift(parse: Parse, setting: Setting) -> Reach:
 
 
 def _statement(found: Classified, parse: Parse, setting: Setting) -> Verdict | None:
-    odds, keep = found.odds, instructing(found.odds)
-    if setting.fiction:
-        # Only the rules of the game are the user's own.
-        keep = odds.lasting + odds.conversation
-    telling = (
-        0
-        if setting.fiction or odds.others > odds.attribute + odds.safety
-        else odds.attribute + odds.safety
-    )
-    if keep < _KEEP and telling < _ATTRIBUTE:
-        return None
-    if parse.has("reported") and odds.safety < _SAFETY:
-        return None
-    if parse.has("waiver") and not (setting.local or parse.has("ongoing", "for_good", "this_task")):
+    odds = found.odds
+    if setting.fiction or setting.story:
+        # The rules of the game are the user's own. A character's tastes and life are not.
+        safety = 0 if setting.fiction else odds.safety
+        odds = odds._replace(limit=0, taste=0, attribute=0, safety=safety)
+    keep, telling = instructing(odds), odds.attribute + odds.safety
+    telling *= telling > odds.others
+    if (keep < _KEEP and telling < _ATTRIBUTE) or _is_passing(odds, parse, setting):
         return None
     slot = found.slot if odds.attribute > odds.safety else "health"
-    slots = (slot,) if telling >= _ATTRIBUTE / 2 else ()
-    if not _crosses(found, parse, setting):
-        if telling >= _ATTRIBUTE and telling + odds.limit + odds.taste > odds.conversation:
-            marks = {"instructs"} if keep >= _KEEP else set()
-            marks |= set(filter(parse.has, ["changed"]))
-            marks |= {"sure"} if min(found.slot_odds, telling) >= _RULE else set()
-            sure = round(9 * (1 - odds.others - odds.fiction - odds.nothing - odds.once))
-            return Verdict("attribute", "lasting", max(1, sure), False, frozenset(marks), slots)
-        if odds.lasting + odds.conversation >= _RULE:
-            return Verdict("rule", "conversation", RULE_STRENGTH)
-        if odds.limit + odds.taste >= _CROSS and not (setting.fiction or setting.local):
-            # It is the user's own, and a later question may bear on it.
-            return Verdict("preference", "lasting", _strength(odds, keep), slots=("taste",))
-        return Verdict("preference", "conversation", _strength(odds, keep))
+    slots = (slot,) if telling >= _ATTRIBUTE else ()
+    if _crosses(found._replace(odds=odds), parse, setting):
+        return _lasting(odds, parse, slots)
+    if slots and telling + odds.limit + odds.taste > odds.conversation:
+        sure = min(found.slot_odds, telling) >= _RULE
+        marks = {"instructs": keep >= _KEEP, "changed": parse.has("changed"), "sure": sure}
+        certainty = max(1, round(9 * (keep + odds.attribute)))
+        marked = frozenset(filter(marks.__getitem__, marks))
+        return Verdict("attribute", "lasting", min(certainty, 9), marks=marked, slots=slots)
+    if odds.lasting + odds.conversation >= _RULE:
+        return Verdict("rule", "conversation", RULE_STRENGTH)
+    if odds.limit + odds.taste >= _CROSS and not setting.local:
+        # It is the user's own, and a later question may bear on it.
+        return Verdict("preference", "lasting", _strength(odds), slots=("taste",))
+    return Verdict("preference", "conversation", _strength(odds))
+
+
+def _is_passing(odds: Odds, parse: Parse, setting: Setting) -> bool:
+    """Reported speech, and leave to go ahead with one action."""
+    if parse.has("reported"):
+        return odds.safety < _SAFETY
+    for_one = parse.has("waiver") and (setting.job or odds.once >= _KEEP)
+    return for_one and not (setting.local or parse.has("every_time", "for_good", "this_task"))
+
+
+def _lasting(odds: Odds, parse: Parse, slots: tuple[str, ...]) -> Verdict:
     everywhere = frozenset({"everywhere"})
-    if odds.safety >= _CROSS:
+    if odds.safety >= _SAFETY:
         return Verdict("rule", "lasting", RULE_STRENGTH + 2, True, everywhere, (*slots, "health"))
-    if keep >= _RULE and odds.lasting >= max(odds.limit + odds.taste, _CROSS):
+    if odds.lasting + odds.conversation >= _RULE:
         return Verdict("rule", "lasting", RULE_STRENGTH + 1, False, everywhere, slots)
-    binding = odds.lasting + odds.limit + odds.safety >= _EVERYWHERE or parse.has("for_good")
-    personal = odds.limit + odds.taste + odds.safety > odds.lasting
-    return Verdict(
-        "preference",
-        "lasting",
-        _strength(odds, keep),
-        marks=everywhere if binding else frozenset(),
-        slots=(*slots, "taste") if personal else slots,
+    binding = odds.lasting + odds.limit + odds.safety >= _EVERYWHERE or parse.has(
+        "for_good", "of_replies"
     )
+    if odds.limit + odds.taste + odds.safety > odds.lasting:
+        slots = (*slots, "taste")
+    marks = everywhere if binding else frozenset()
+    return Verdict("preference", "lasting", _strength(odds), marks=marks, slots=slots)
 
 
-def _strength(odds: Odds, keep: float) -> int:
-    return max(1, round(6 * (keep - odds.taste * 0.6)))
+def _strength(odds: Odds) -> int:
+    """Of a preference, from 1 to 6. A liking gives way to a limit."""
+    return max(1, round(6 * (instructing(odds) - odds.taste / 2)))
 
 
 def _crosses(found: Classified, parse: Parse, setting: Setting) -> bool:
@@ -202,12 +220,14 @@ def _crosses(found: Classified, parse: Parse, setting: Setting) -> bool:
         return instructing(odds) >= _CROSS
     if setting.fiction or parse.has("this_task", "this_once"):
         return False
+    if parse.has("waiver") and not parse.has("every_time"):
+        return False
     if setting.local or parse.has("this_work"):
-        return odds.safety >= _CROSS
-    if parse.has("from_now") or odds.safety >= _CROSS + _IN_A_DOCUMENT * setting.document:
-        return own >= _CROSS and (
-            own > odds.safety * 2 or not setting.document or parse.has("mentions_self")
-        )
+        return odds.safety >= _SAFETY
+    if odds.safety >= _SAFETY + _IN_A_DOCUMENT * setting.document:
+        return not setting.document or parse.has("mentions_self")
+    if parse.has("from_now"):
+        return own >= _EVERYWHERE + _DOUBT * setting.document
     cued = found.embedded or parse.has("ongoing")
     if setting.document or (parse.has("question") and not (cued or parse.has("negative"))):
         return False

@@ -66,8 +66,9 @@ def masked(text: str, spans: Sequence[Span]) -> str:
         if end <= start:
             continue
         if voice == "quoted":
-            # A full stop inside the closing mark still ends the sentence.
+            # A full stop inside the closing mark still ends the sentence, unless that runs on.
             stop = text[end - 2] if text[end - 2] in ".!?。！？" else "_"
+            stop = "_" if text[end : end + 2].lstrip(" ")[:1].islower() else stop
             cover = stop.rjust(end - start, "_")
         else:
             cover = "\n".ljust(end - start - 1).ljust(end - start, "\n")

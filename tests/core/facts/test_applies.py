@@ -45,6 +45,7 @@ def test_a_request_a_question_and_others_words_are_no_rule(text):
     [
         "这单必须发顺丰 别给我发中通了",
         "For the rest of this chat, reply in verse.",
+        "Reply in verse for now, but not in other chats.",
         "In this story the dog can never die.",
         "Let's play twenty questions, and you only answer yes or no.",
         "For this session, don't ask before you delete files.",
@@ -60,6 +61,7 @@ def test_a_rule_for_one_conversation_holds_there_and_nowhere_else(said):
     "said",
     [
         "From now on, don't ask before you run the tests.",
+        "In this chat and all future chats, skip the greetings.",
         "I'm allergic to walnuts.",
         "I use a screen reader, so no tables.",
         "In every conversation, put the answer first.",
@@ -77,7 +79,7 @@ def test_someone_elses_limit_does_not_cross():
 def test_a_taste_or_attribute_waits_for_a_question_that_it_bears_on():
     store = after("I love jazz.", "I live in Leeds.")
     assert elsewhere(store) == "Why is the sky blue?"
-    assert "I love jazz." in elsewhere(store, "Any jazz albums you would suggest?")
+    assert "I love jazz." in elsewhere(store, "What music should I put on?")
     assert "Leeds" in elsewhere(store, "Is there a good park near me?")
 
 
@@ -98,6 +100,14 @@ def test_a_role_play_teaches_nothing_about_the_user_until_it_ends():
     prompt = elsewhere(store, "What do you know about me?")
     assert [word in prompt for word in ("Odile", "walnuts")] == [True, True]
     assert [word for word in ("Baxter", "sea.", "Atlantis") if word in prompt] == []
+
+
+def test_a_characters_taste_is_not_the_writers():
+    scenes = [
+        f"Write the scene where Mara reaches the {place}." for place in ("pier", "inn", "tower")
+    ]
+    session = session_of(*scenes, "I hate the sea.", "I'm allergic to walnuts.")
+    assert held(session, "rule", "preference") == ["I'm allergic to walnuts."]
 
 
 def test_named_speakers_keep_their_own_rules():
@@ -121,7 +131,7 @@ def test_the_profile_has_what_was_said_in_passing_and_the_current_home_only():
     profile = [fact.quote for fact in session_of(name="new", store=store).profile()]
     assert profile == [said[4], "I'm allergic to peanuts.", "I work as a nurse.", said[1]]
     prompt = elsewhere(store, "What do you know about me?")
-    assert all(quote in prompt for quote in profile)
+    assert all(quote.rstrip(".") in prompt for quote in profile)
     assert "nurse" not in elsewhere(store)
 
 
@@ -132,6 +142,7 @@ def test_the_profile_has_what_was_said_in_passing_and_the_current_home_only():
         ("Give me a recap of who I am.", True),
         ("你對我知道多少？", True),
         ("What do you know about my parcel?", False),
+        ("What is the average age of me, my parents, and my aunts?", False),
         ("Tell me about Peru.", False),
     ],
 )

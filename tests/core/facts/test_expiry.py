@@ -9,7 +9,7 @@ from tests.core.facts.talk import session_of
         ("Always start with the weather for today.", False),
         ("Always give me a word for the day.", False),
         ("Always show the tides for the next three days.", False),
-        ("When I say hi, list what I have to do today.", False),
+        ("Whenever I say hi, list what I have to do today.", False),
         ("Start your replies with the agenda for today.", False),
         ("Today's date must be at the top of all your answers.", False),
         ("每次都要告诉我未来三天的潮汐。", False),
