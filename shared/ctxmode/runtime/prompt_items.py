@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from ctxmode.assembly.decisions import Decisions
+from ctxmode.assembly.decisions import WeighedFact, WeighedPassage
 from ctxmode.assembly.parts import Part
 from ctxmode.assembly.prompt import Built
 from ctxmode.assembly.report import Note, Prompt
@@ -16,7 +16,7 @@ from ctxmode.runtime.section_items import line_items, quote_items
 from ctxmode.store.prompts import UNKNOWN, Item, Source
 from ctxmode.store.session_rows import SessionRow
 
-_UNSENT_KEPT = 40
+_UNSENT_KEPT = 20
 _FROM_OUTSIDE = ("references", "examples")
 
 
@@ -52,7 +52,8 @@ class Itemiser:
         return [
             *items,
             *map(self._note, report.notes),
-            *_weighed(decisions),
+            *self._facts(decisions.facts),
+            _passages(decisions.passages),
             Item("keys", (), tuple(report.facts), UNKNOWN),
             Item("turn", asked),
             *self._unlogged(built.parts),
@@ -101,6 +102,16 @@ class Itemiser:
         self._made[note] = item
         return item
 
+    def _facts(self, weighed: Sequence[WeighedFact]) -> Iterator[Item]:
+        unsent = 0
+        for fact, fate, score in weighed:
+            if fate == "sent" or (unsent := unsent + 1) <= _UNSENT_KEPT:
+                data = fact.id, fate, score and round(score, 4)
+                # A shared fact's id is written out, for its deletion to find who was shown it.
+                item = self._known.get(data) or Item("fact", data, (fact.id,) * bool(fact.shared))
+                self._made[data] = item
+                yield item
+
     def _unlogged(self, parts: Sequence[Part]) -> Iterator[Item]:
         """A question that is not in the log yet. It is usually added right after its prompt."""
         for part in parts[-1:]:
@@ -109,18 +120,11 @@ class Itemiser:
                     yield Item("question", (), (original_of(entry),), outside=True)
 
 
-def _weighed(decisions: Decisions) -> Iterator[Item]:
-    unsent = 0
-    for fact, fate, score in decisions.facts:
-        unsent += fate != "sent"
-        if fate == "sent" or unsent <= _UNSENT_KEPT:
-            # A shared fact's id is written out, for its deletion to find the sessions that had it.
-            texts = () if fact.shared is None else (fact.id,)
-            yield Item("fact", (fact.id, fate, score and round(score, 4)), texts)
+def _passages(weighed: Sequence[WeighedPassage]) -> Item:
     unsent, kept = 0, []
-    for one in decisions.passages:
+    for one in weighed:
         unsent += one.fate != "sent"
         if one.fate == "sent" or unsent <= _UNSENT_KEPT:
-            kept.append((one.session, one.position, one.fate, round(one.score, 4)))
+            kept.append((one.session, one.position, one.fate, round(float(one.score), 4)))
     # By column, which compresses better.
-    yield Item("passages", tuple(zip(*kept, strict=True)))
+    return Item("passages", tuple(zip(*kept, strict=True)))

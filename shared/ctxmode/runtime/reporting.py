@@ -34,7 +34,7 @@ class _Written(NamedTuple):
 
 
 def _mark(head: SessionRow) -> tuple[Any, ...]:
-    return head.id, head.facts_epoch, head.state.erased, head.state.prompts, *head.state.links
+    return head.id, head.facts_epoch, head.state.prompts, *head.state.links
 
 
 def recorded(
@@ -71,7 +71,7 @@ def _keep(context: SessionContext, seen: SessionRow, outcome: Outcome, prompt: P
     figures = Figures(now(), seen.length, *(getattr(prompt.report, n) for n in Figures._fields[2:]))
     with context.amending() as (db, head):
         # Text that was forgotten or cleared since the prompt was built must not be written again.
-        if head is None or (head.epoch, head.facts_epoch) != (seen.epoch, seen.facts_epoch):
+        if head is None or head.facts_epoch != seen.facts_epoch:
             return
         tail = written.tail
         if written.mark != _mark(head):

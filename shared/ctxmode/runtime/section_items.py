@@ -43,13 +43,13 @@ def line_items(
 ) -> list[Item]:
     """A line comes from the facts that it states, or if it states none, from `otherwise`."""
     lines = text.split("\n")
-    new = any(line not in known for line in lines)
-    stated = [(quoted(statement(fact)), fact) for fact in facts] if new else []
 
     def item(line: str) -> Item:
         if not line or line.startswith("["):
             return Item("line", (), (line,))
         least = len(line) - _LONGEST_HEADING
+        likely = (fact for fact in facts if fact.value[:20] in line)
+        stated = ((quoted(statement(fact)), fact) for fact in likely)
         sources = [_source_of(f) for words, f in stated if len(words) >= least and words in line]
         sources += [otherwise] if otherwise else []
         return Item("line", (), (line,), tuple(sources) or UNKNOWN)
@@ -71,12 +71,13 @@ def quote_items(text: str, passages: Sequence[WeighedPassage]) -> list[Item]:
     for passage in sorted(passages, key=lambda passage: -len(passage.text)):
         rest, cursor, whole = passage.text.rstrip(), 0, bool(passage.text)
         while rest := rest.lstrip():
-            length = _longest_start(rest, text, cursor)
-            if length < min(len(rest), _SHORTEST_QUOTE):
-                rest, whole = rest[_SHORTEST_QUOTE:], False
-                continue
-            printed = quoted(rest[:length].strip())
-            start = text.index(printed, cursor)
+            length, printed = len(rest), quoted(rest)
+            if (start := text.find(printed, cursor)) < 0:
+                start, length = _longest_start(rest, text, cursor)
+                if length < _SHORTEST_QUOTE:
+                    rest, whole = rest[_SHORTEST_QUOTE:], False
+                    continue
+                printed = quoted(rest[:length].strip())
             cursor, offset = start + len(printed), len(passage.text.rstrip()) - len(rest)
             place = passage.session, passage.position, passage.offset + offset, length
             found.append((start, cursor, (*place, checksum(printed))))
@@ -93,12 +94,15 @@ def quote_items(text: str, passages: Sequence[WeighedPassage]) -> list[Item]:
     return [*items, Item("text", (), (text[end:] + mark,), sources)]
 
 
-def _longest_start(passage: str, text: str, cursor: int) -> int:
-    """How much of a passage the text has in one piece. A date may have been written into it."""
+def _longest_start(passage: str, text: str, cursor: int) -> tuple[int, int]:
+    """Where the text has a passage's start, and how much of it. A date may be written into it."""
 
-    def lacks(length: int) -> bool:
-        return text.find(quoted(passage[:length].strip()), cursor) < 0
+    def printed(length: int) -> str:
+        return quoted(passage[:length].strip())
 
-    if not lacks(len(passage)):
-        return len(passage)
-    return bisect_left(range(1, len(passage)), True, key=lacks)
+    for least in (4 * _SHORTEST_QUOTE, _SHORTEST_QUOTE):
+        if least < len(passage) and (start := text.find(printed(least), cursor)) >= 0:
+            longer = range(least + 1, len(passage))
+            lacks = bisect_left(longer, True, key=lambda n: not text.startswith(printed(n), start))
+            return start, least + lacks
+    return 0, 0

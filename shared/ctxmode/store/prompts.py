@@ -15,6 +15,7 @@ from itertools import count, groupby
 from typing import Any, NamedTuple
 
 import zstandard
+from pydantic_core import to_json
 from sqlalchemy import Column, Connection, Integer, LargeBinary, bindparam, func, null, select
 
 from ctxmode.store import schema
@@ -116,7 +117,6 @@ _THIN = Prepared(
 )
 _DROP = Prepared(table.delete().where(_BETWEEN))
 _LAST = 2**31 - 1
-_as_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def add(db: Connection, session: int, record: Record, tail: Tail, keep: int) -> Tail:
@@ -179,12 +179,11 @@ def _encoded(record: Record, tail: Tail) -> tuple[dict[str, Any], Tail]:
             numbers = [known[text] for text in item.texts if text is not None]
             steps.append([item.kind, item.data, numbers, item.sources])
             following = end
-    layout = _as_json(steps).encode()
     row = {
         "number": record.number,
         "block": tail.block,
         "figures": list(record.figures),
-        "layout": zstandard.compress(layout, 1) if steps else None,
+        "layout": zstandard.compress(to_json(steps), 1) if steps else None,
         "texts": texts or None,
         "outside": outside or None,
     }
