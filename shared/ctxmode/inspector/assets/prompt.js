@@ -46,13 +46,15 @@ function sentMessage({ role, name, positions, pieces, extra }) {
   const numbered = ([number]) => messageLink(number, number);
   const own = (found) => (positions.includes(Number(found[0])) ? numbered(found) : found[0]);
   const blocks = pieces.map(([section, whole], order) => {
-    const gap = order ? whole.match(/^\n*/)[0] : "";
-    const text = whole.slice(gap.length);
+    const before = order ? whole.match(/^\n*/)[0] : "";
+    const after = order < pieces.length - 1 && whole.slice(before.length).endsWith("\n\n") ? "\n\n" : "";
+    const text = whole.slice(before.length, whole.length - after.length);
     const isOurs = section === "ledger";
     const render = (shown) =>
       wrapped(shown, isOurs ? LEDGER_NUMBER : WRITTEN_NUMBER, isOurs ? numbered : own);
     const attributes = { "data-section": section, title: section };
-    return [gap && blank(gap, attributes), text && textBlock(text, attributes, { render })];
+    const block = text && textBlock(text, attributes, { render });
+    return [before && blank(before, attributes), block, after && blank(after, attributes)];
   });
   const details = [name && element("bdi", {}, name), positions.map((at) => messageLink(at))];
   return messageRow(role, details, blocks, extra && textBlock(extra, { class: "text quiet" }));
