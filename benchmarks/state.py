@@ -24,6 +24,8 @@ CASES = Path(__file__).parent / "state_cases"
 QUESTIONS = {"en": "Why is the sky blue?", "zh": "天空为什么是蓝色的？"}
 NOTED = {"en": "Noted.", "zh": "好的。"}
 RECORDED = 40
+PARTS = {"tuning": slice(0, None, 2), "held-back": slice(1, None, 2)}
+"""Of the recorded conversations."""
 CHANGING = re.compile("^(?:book|cancel|update|send)_")
 SAME_BUSINESS = re.compile("flight|airline|餐馆|酒店|景点|周边|地址|电话|评分|门票", re.IGNORECASE)
 """Turns that would not be unrelated to a recorded case."""
@@ -94,8 +96,8 @@ class Filler:
         return [message for turn in self.turns[self.at : self.at + count] for message in turn]
 
 
-def written(language, filler):
-    for lines in blocks(f"changes-{language}.txt"):
+def written(language, filler, part):
+    for lines in blocks(f"{part}-{language}.txt"):
         said = [line for line in lines if line[:2] not in ("+ ", "- ")]
         current = [line[2:] for line in lines if line.startswith("+ ")]
         stale = [line[2:].split(" > ") for line in lines if line.startswith("- ")]
@@ -165,7 +167,7 @@ def drafts(language, filler, part, misses):
     messages, asks = [], []
     for work in works:
         versions = [work["turns"][n][1] for n in work["versions"]]
-        asks += [(question, versions[number - 1]) for question, number in work["asks"]]
+        asks += [(question, versions[number - 1]) for question, number in work[part]]
         for request, reply in work["turns"]:
             messages += [
                 {"role": "user", "content": request},
@@ -173,24 +175,16 @@ def drafts(language, filler, part, misses):
             ]
         messages += filler(5)
     session, _ = prompt_after(messages + filler(200), QUESTIONS[language], 4000)
-    wrong = [q for q, text in asks[part] if not holds(text_of(session.assemble(q)), text)]
+    wrong = [q for q, text in asks if not holds(text_of(session.assemble(q)), text)]
     for question in wrong if misses else ():
         print(f"    {question!r}")
-    return f"whole {len(asks[part]) - len(wrong)} of {len(asks[part])}"
-
-
-def parts_parser(description):
-    parser = argparse.ArgumentParser(description=description.splitlines()[0])
-    parser.add_argument("--part", choices=PARTS, default="held-back")
-    parser.add_argument("--misses", action="store_true", help="list what went wrong")
-    return parser
-
-
-PARTS = {"tuning": slice(0, None, 2), "held-back": slice(1, None, 2), "all": slice(None)}
+    return f"whole {len(asks) - len(wrong)} of {len(asks)}"
 
 
 def main():
-    parser = parts_parser(__doc__)
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--part", choices=PARTS, default="held-back")
+    parser.add_argument("--misses", action="store_true", help="list what went wrong")
     parser.add_argument("data", type=Path)
     given = parser.parse_args()
     part = PARTS[given.part]
@@ -199,12 +193,11 @@ def main():
         turns = recorded(given.data, f"rules-{language}")[:12]
         filler = Filler(turns)
         for name, found, after in (
-            ("written", written(language, filler), filler),
-            (source, cases(given.data), Filler(turns, unless=SAME_BUSINESS)),
+            ("written", written(language, filler, given.part), filler),
+            (source, list(cases(given.data))[:RECORDED][part], Filler(turns, unless=SAME_BUSINESS)),
         ):
-            chosen = list(found)[:RECORDED][part]
-            print(f"{language} {name}: {score(chosen, language, after, given.misses)}")
-        print(f"{language} drafts: {drafts(language, filler, part, given.misses)}")
+            print(f"{language} {name}: {score(found, language, after, given.misses)}")
+        print(f"{language} drafts: {drafts(language, filler, given.part, given.misses)}")
 
 
 if __name__ == "__main__":

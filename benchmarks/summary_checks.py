@@ -1,17 +1,18 @@
 """How the checks on a model's summary treat faithful and faulty ones.
 
-    python -m benchmarks.summary_checks [--part tuning|held-back|all] [--misses]
+    python -m benchmarks.summary_checks [--misses]
 
 A scripted model answers with the summary every time that it is asked. A faithful one is accepted if
 all its lines are kept. A faulty one is caught if its false claim is not in the summary that stays,
 or what it left out is in that summary or in the facts.
 """
 
+import argparse
 import json
 import logging
 from collections import Counter
 
-from benchmarks.state import PARTS, blocks, conversation, holds, parts_parser
+from benchmarks.state import blocks, conversation, holds
 from ctxmode import Policy, Session
 
 FIELDS = {"g": "goals", "d": "decisions", "s": "state", "o": "open"}
@@ -43,10 +44,12 @@ def is_right(verdict, lines, summary, facts):
 
 def main():
     logging.disable(logging.WARNING)
-    given = parts_parser(__doc__).parse_args()
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--misses", action="store_true", help="list what went wrong")
+    given = parser.parse_args()
     for language in ("en", "zh"):
         counts = Counter()
-        for block in blocks(f"summaries-{language}.txt")[PARTS[given.part]]:
+        for block in blocks(f"summaries-{language}.txt"):
             judged = [line for line in block if line.startswith(("ok ", "bad "))]
             messages = conversation([line for line in block if line not in judged], language)
             for line in judged:

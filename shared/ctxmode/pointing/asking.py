@@ -13,7 +13,7 @@ _SEARCHED = 4
 class Wanted(NamedTuple):
     version: Version
     number: int
-    count: int
+    total: int
     """What the user pasted at the start is not counted, and has the number 0."""
     named: bool
     """The question names this work, and not only a part that it may have."""
@@ -31,10 +31,17 @@ def works_wanted(question: str, catalogue: Catalogue) -> list[list[Wanted]]:
     numbers = [int(number_of(m[m.lastindex or 0])) for m in matches("version", question)]
     vague = mentioned and finds("any_work", question)
 
-    def fit(work: Work) -> tuple[bool, int, int, bool]:
+    genre_words = {word for word in words if genres_in(word)}
+
+    def fit(work: Work) -> tuple[bool, int, bool, int]:
         long_enough = len(work.versions) >= max(numbers, default=0)
-        shared = len(words & work.topic), len(words & work.content)
-        return bool(genres & work.genres), *shared, long_enough
+        alike = bool(genres & work.genres)
+        return (
+            alike,
+            len((words - genre_words) & work.topic),
+            long_enough,
+            len(words & work.content),
+        )
 
     wanted = []
     for work in nlargest(_SEARCHED, reversed(catalogue.works), key=fit):

@@ -95,12 +95,12 @@ def _text(inputs: TurnInput, wanted: pointing.Wanted, question: str) -> str:
 def _heading(inputs: TurnInput, wanted: pointing.Wanted) -> str:
     if not wanted.number:
         form = "pasted"
-    elif wanted.number < wanted.count:
+    elif wanted.number < wanted.total:
         form = "this_version"
     else:
-        form = "latest_version" if wanted.count > 1 else "only_version"
+        form = "latest_version" if wanted.total > 1 else "only_version"
     words = load(inputs.selector.builder.language, "pointing")[form]
-    return str(words.format(number=wanted.number, count=wanted.count, day=wanted.version.day))
+    return str(words.format(number=wanted.number, count=wanted.total, day=wanted.version.day))
 
 
 def _with_pictures(

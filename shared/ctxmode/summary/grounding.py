@@ -20,7 +20,7 @@ from ctxmode.text.numbers import written_numbers
 from ctxmode.text.sentences import sentences
 from ctxmode.text.terms import terms
 
-# Tuned on the tuning part of benchmarks/summary_checks.py.
+# Tuned on benchmarks/summary_checks.py.
 _TELLING_WORDS = 3
 _FOUNDED, _LOOSELY_FOUNDED = 0.4, 0.15
 _SAME_CLAIM = 0.65
@@ -48,12 +48,14 @@ def content_of(text: str) -> set[str]:
 class _Claim(NamedTuple):
     content: set[str]
     amounts: set[str]
-    negative: bool
+    negative: bool | None
 
 
 def _claim(words: str) -> _Claim:
     amounts = (item.value for item in identifiers(words) if item.kind == "amount")
-    negative = not read(words).cues.isdisjoint(("negative", "declined"))
+    cues = read(words).cues
+    # A question says nothing either way, and "this instead of that" says both.
+    negative = None if cues & {"declined", "question"} else "negative" in cues
     return _Claim(content_of(words), written_numbers(" ; ".join(amounts)), negative)
 
 
@@ -103,7 +105,11 @@ class Source:
             return False
         # A goal is put more abstractly than the rest, and other languages' words are not stemmed.
         # Numbers are checked exactly, so a line with several has a basis already.
-        loose = field == "goals" or self.tongue not in LANGUAGES or len(written_numbers(text)) > 1
+        loose = (
+            field in ("goals", "open")
+            or self.tongue not in LANGUAGES
+            or len(written_numbers(text)) > 1
+        )
         least = _LOOSELY_FOUNDED if loose else _FOUNDED
         if len(used) >= _TELLING_WORDS and len(used & self._all) < least * len(used):
             return False
@@ -132,14 +138,22 @@ class Source:
 
         What the user wants is for the user's own words to settle.
         """
-        denied = (other.content for other in self._claims if other.negative)
+        denied = (other.content for other in self._claims if other.negative is not False)
+        if claim.negative is None:
+            return False
         if claim.negative and (len(claim.content) < 2 or any(claim.content & c for c in denied)):
             return False
         for claims, fewest in ((self._wishes if wished else [], 1), (self._claims, 2)):
             least = max(fewest, _SAME_CLAIM * len(claim.content))
-            shared = ((other, len(claim.content & other.content)) for other in claims)
+            shared = (
+                (other, len(claim.content & other.content))
+                for other in claims
+                if other.negative is not None
+            )
             if alike := [other for other, n in shared if n >= max(least, len(other.content) / 2)]:
-                return all(other.negative != claim.negative for other in alike)
+                # What the user turned down last is turned down, whatever they said before.
+                last = alike[-1:] if fewest == 1 else alike
+                return all(other.negative != claim.negative for other in last)
         return False
 
     def _is_swapped(self, claim: _Claim) -> bool:

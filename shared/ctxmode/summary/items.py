@@ -109,7 +109,7 @@ def choose(
     kept.update(_best(others, max(room - used, room / 2)))
     fields: Fields = {}
     places: dict[str, list[Place]] = {}
-    for item in sorted(items, key=lambda item: policy.summary_fields.index(item.field)):  # type: ignore[arg-type]
+    for item in sorted(items, key=lambda item: policy.summary_fields.index(item.field)):
         if item in kept:
             fields.setdefault(item.field, []).append(item.text)
             places.setdefault(item.field, []).append(item.place)

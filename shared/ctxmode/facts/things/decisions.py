@@ -122,9 +122,9 @@ def _question(setting: Setting) -> str:
 def _stated(
     blank: Fact, said: Sequence[Sentence], setting: Setting, wording: Wording
 ) -> Iterator[Fact]:
-    turned, before = False, ""
+    turned = False
     for sentence in said:
-        own, lead, before = sentence.own, before, sentence.own
+        own, lead = sentence.own, sentence.before
         if len(own) > _SENTENCE_CHARS or not (turned or wording.hints("decisions", own)):
             turned = False
             continue
@@ -137,9 +137,13 @@ def _stated(
             continue
         if wording.finds("sentence.question", own) and not wording.finds("decisions.polite", own):
             continue
-        if wording.finds("sentence.supposed", own):
+        if _is_supposed(own, wording):
             continue
         earlier = wording.rejections(lead[-_SENTENCE_CHARS:])
+        if chooses and not topic(own) and topic(lead) and not earlier:
+            # "Going with that" chooses what the sentence before it names.
+            start = max(sentence.start - len(lead) - 1, 0)
+            sentence = Sentence(start, f"{lead} {own}", f"{lead} {sentence.text}")
         for part in _parts(sentence, wording):
             rejections = wording.rejections(part.text)
             chosen = without(part.text, rejections)
@@ -151,10 +155,22 @@ def _stated(
             traits = [
                 *marks("rejects", rejects),
                 *marks("subject", subject - rejects),
-                *flags(change=change or withdraws or rejects, withdrawal=withdraws and not chooses),
+                *flags(
+                    change=change or withdraws or rejects,
+                    withdrawal=withdraws and not chooses,
+                    withdraws=withdraws and chooses,
+                ),
             ]
             question = _question(setting) if offered and len(topic(chosen)) <= 2 else ""
             yield _decision(blank, part, chosen, CHOSEN if chooses else ADVISED, question, traits)
+
+
+def _is_supposed(sentence: str, wording: Wording) -> bool:
+    """ "It might rain, so let's stay in" is in doubt only about its reason."""
+    clauses = [sentence[start:end] for start, end in wording.clauses(sentence)]
+    reason = len(clauses) > 1 and wording.finds("sentence.hedge", clauses[0])
+    reason = reason and not wording.finds("decisions.choice", clauses[0])
+    return any(wording.finds("sentence.supposed", clause) for clause in clauses[reason:])
 
 
 def _subject(words: str, wording: Wording) -> set[str]:

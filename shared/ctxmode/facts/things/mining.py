@@ -28,6 +28,7 @@ _SENTENCE_CHARS = 600
 _USER_SENTENCES, _REPLY_SENTENCES = (150, 50), (8, 4)
 """How many are read at each end of a long message."""
 _MOST_VALUES, _MOST_COMMITMENTS, _MOST_ENTITIES, _MOST_STATE = 20, 4, 20, 200
+_SHORT_ANSWER = 20
 _QUOTE_REACH = 150
 _MEASURES = ("date", "time", "amount")
 _DATED = re.compile(r"\((\d{4}-\d\d-\d\d)\) ")
@@ -41,7 +42,7 @@ def stated_facts(
     if entry.role not in ("user", "assistant"):
         return []
     said = utterance_of(entry)
-    wording = wording_of(said.language)
+    wording = wording_of(_language(said, earlier))
     place, speaker = (entry.position, entry.time, entry.task), entry.message.get("name") or None
     blank = Fact("", "", "value", entry.role, "", *place, reach="conversation", speaker=speaker)
     if entry.role == "user":
@@ -66,6 +67,14 @@ def sentence_around(text: str, start: int, end: int) -> str:
     return text[left + inside[0][0] : left + inside[-1][1]] if inside else text[start:end]
 
 
+def _language(said: Utterance, earlier: Sequence[Entry]) -> str:
+    """A short answer such as "B吧" or "2" has too few words to tell."""
+    if said.language != "en" or len(said.text) > _SHORT_ANSWER or not earlier:
+        return said.language
+    worded = said.text.isascii() and len(said.text.strip()) > 2
+    return "en" if worded else utterance_of(earlier[-1]).language if said.text.isascii() else "zh"
+
+
 def _sentences(said: Utterance, skip: Sequence[Extent], head: int, tail: int) -> list[Sentence]:
     spans = list(said.sentences)
     del spans[head:-tail]
@@ -88,7 +97,10 @@ def _from_user(
     # "Change the date to May 2" is a value, and needs no second line.
     changed = [fact.span[0] for fact in values if "change" in fact.traits and _is_measured(fact)]
     chosen = [
-        fact for fact in chosen if not any(fact.span[0] <= at < fact.span[1] for at in changed)
+        fact
+        for fact in chosen
+        if "withdraws" in fact.traits
+        or not any(fact.span[0] <= at < fact.span[1] for at in changed)
     ]
     # Nor does "I'll take flight HA136" need a line for its code.
     quotes = {fact.quote for fact in chosen}

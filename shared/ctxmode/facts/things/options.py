@@ -45,6 +45,8 @@ def _unless_last(match: re.Match[str]) -> str:
 def _alternatives(reply: str, wording: Wording) -> list[str]:
     for sentence in reversed(sentences(reply)):
         first, *others = wording["decisions.alternative"].split(sentence.rstrip("?？"))
+        if not others and (last := wording["decisions.last_of_list"].search(sentence)):
+            first, others = sentence[: last.end(1)], [sentence[last.end() :]]
         if others:
             listed = wording["decisions.list_lead"].sub("", first, count=1) or first
             return [*wording["decisions.list_comma"].split(listed), *others]

@@ -83,7 +83,7 @@ def _same_key(register: Register, fact: Fact) -> tuple[list[int], list[int]]:
         if restated or not change:
             return [n for n in restated if fact.about or not facts[n].about], []
         best = _likeliest(register, same, fact)
-        sure = "mistake" in fact.traits or not fact.about or marked(fact, "rejects")
+        sure = "mistake" in fact.traits or not fact.about or bool(marked(fact, "rejects"))
         sure = sure or all(_shared(facts[n], fact) for n in best)
         return (best, []) if len(best) == 1 and sure else ([], best)
     if not same:
@@ -250,9 +250,14 @@ def _revise_line(register: Register, before: Fact, fact: Fact) -> None:
             if min(marked(other, "line"), default=other.quote) == stale and before.value in stale:
                 kept = (t for t in other.traits if not t.startswith(("line:", "revised")))
                 line = marks("line", [stale.replace(before.value, fact.value, 1)])
-                register.facts[n] = replace(other, traits=(*kept, *line, "revised"))
-                if other in register.rivals:
-                    register.rivals[register.facts[n]] = register.rivals.pop(other)
+                _restate(register, n, replace(other, traits=(*kept, *line, "revised")))
+
+
+def _restate(register: Register, number: int, fact: Fact) -> None:
+    """Put a fact in the place of its earlier self, which has to have been on the same shelves."""
+    if (rivals := register.rivals.pop(register.facts[number], None)) is not None:
+        register.rivals[fact] = rivals
+    register.facts[number] = fact
 
 
 def _correct(register: Register, number: int) -> None:
@@ -278,12 +283,14 @@ def _correct(register: Register, number: int) -> None:
     if len(best) == 1 and _is_meant(facts[best[0]], fact, alone=len(exact or meant) == 1):
         facts[number] = _in_place_of(facts[best[0]], fact)
         _supersede(register, best[0], number)
-    elif "faint" in fact.traits and marked(fact, "topic"):
+    elif "faint" in fact.traits and marked(fact, "topic") and not set(exact) & set(values):
         return  # "Sorry, I have 2 dogs" corrects nothing.
     else:
         for old in best[:CANDIDATES]:
-            if not marked(fact, "topic") or "mistake" in fact.traits or _shared(facts[old], fact):
-                register.link(old, number)
+            register.link(old, number)
+        # What may have changed a value has to win its place in a prompt as surely as that did.
+        strength = max((facts[old].strength for old in best), default=0)
+        _restate(register, number, replace(fact, strength=max(strength, fact.strength)))
     register.file(number)
 
 
@@ -299,4 +306,6 @@ def _is_meant(old: Fact, correction: Fact, alone: bool) -> bool:
         return True
     recent = (correction.position or 0) - (old.position or 0) <= _JUST_SAID
     sure = "mistake" in correction.traits or ("faint" not in correction.traits and len(words) < 3)
-    return (recent and (not words or sure)) or (alone and not words)
+    return (recent and (not words or sure)) or (
+        alone and (not words or ("faint" not in correction.traits and len(words) < 2))
+    )

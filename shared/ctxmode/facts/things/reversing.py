@@ -156,10 +156,26 @@ def _redecide(register: Register, number: int, near: list[int]) -> None:
             reversed_ = decided[-1:]
     for old in reversed_:
         _reverse(register, old, number)
+    for old in _wishes_against(register, fact):
+        register.retire(old, number)
     if change and not reversed_:
         related = [n for n in near if _words(facts[n]) & (_words(fact) | marked(fact, "rejects"))]
         for old in _best(register, related, fact)[-2:] or decided[-1:]:
             register.link(old, number)
+
+
+def _wishes_against(register: Register, fact: Fact) -> list[int]:
+    """What the user lately wished for in this conversation, and now turns away from."""
+    rejects, subject = marked(fact, "rejects"), marked(fact, "subject")
+    wishes = register.shelves.newest(("ruled", fact.session), CANDIDATES) if rejects else ()
+    return [
+        n
+        for n, old in ((n, register.facts[n]) for n in wishes)
+        if old.reach != "lasting" and old.position != fact.position
+        if {"negative", "compound"}.isdisjoint(old.traits)
+        if _covered(rejects, words := set(terms(old.quote))) == 1
+        and (not subject or subject & words)
+    ]
 
 
 def _rejects(new: Fact, old: Fact) -> bool:

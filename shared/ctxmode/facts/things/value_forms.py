@@ -147,7 +147,8 @@ def unnamed(wording: Wording, sentence: Sentence, setting: Setting) -> Iterator[
         for extent in _measures(wording, own)
         if not any(match.start(1) <= extent[0] < match.end(1) for match in rejections)
     ]
-    if not kept:
+    coded = [(item.start, item.end) for item in identifiers(own) if item.kind in CODES]
+    if not (kept := [extent for extent in kept if extent in coded] or kept):
         return
     turned = any(_measures(wording, match[1]) for match in rejections)
     rest = without(own, rejections)

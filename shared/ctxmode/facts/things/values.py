@@ -131,7 +131,8 @@ def _codes(text: str) -> set[str]:
 def _parts(wording: Wording, key: str) -> set[str]:
     for usual, pattern in wording.each("values.synonyms").items():
         key = pattern.sub(f" {usual}", key, count=1)
-    return set(terms(key.replace("的", " "))) or {key}
+    key = wording["values.measured"].sub(r" \g<0>", key.replace("的", " "))
+    return set(terms(key)) or {key}
 
 
 def _shares(found: Sequence[Found], clauses: Sequence[Extent], size: int) -> Iterator[Extent]:
