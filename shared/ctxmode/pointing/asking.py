@@ -31,14 +31,12 @@ def works_wanted(question: str, catalogue: Catalogue) -> list[list[Wanted]]:
     numbers = [int(number_of(m[m.lastindex or 0])) for m in matches("version", question)]
     vague = mentioned and finds("any_work", question)
 
-    genre_words = {word for word in words if genres_in(word)}
-
     def fit(work: Work) -> tuple[bool, int, bool, int]:
         long_enough = len(work.versions) >= max(numbers, default=0)
         alike = bool(genres & work.genres)
         return (
             alike,
-            len((words - genre_words) & work.topic),
+            len(words & work.topic),
             long_enough,
             len(words & work.content),
         )

@@ -91,7 +91,10 @@ def test_the_assistants_echo_goes_with_a_replaced_identifier(first, change):
             ],
             ["$500", "$900"],
         ),
-        (["The deadline is March 3.", "Actually, I'm flying to Paris on May 2."], ["March 3"]),
+        (
+            ["The deadline is March 3.", "Actually, I'm flying to Paris on May 2."],
+            ["March 3", "May 2"],
+        ),
         (["From now on, keep answers under 50 words."], []),
         (["帮我找个酒店，评分是4.5分以上"], []),
     ],
