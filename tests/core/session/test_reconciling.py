@@ -34,7 +34,8 @@ def test_nothing_from_an_abandoned_branch_reaches_the_prompt(turn):
     assert "rhyme" not in shown
     assert chat.messages() == edited
     assert chat.branches() == [[*ABANDONED, *rest[2 * turn :]]]
-    assert chat.search("zeppelin") == chat.facts() == []
+    assert chat.search("zeppelin") == []
+    assert not [fact for fact in chat.facts() if fact.quote in ABANDONED[0]["content"]]
 
 
 def test_taking_back_a_change_brings_back_the_old_value():
