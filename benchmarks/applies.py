@@ -67,12 +67,13 @@ def lines(path, most=None):
 
 @cache
 def fillers(language):
-    """Conversations without the rule that was buried in each."""
+    """Conversations without the rules that were buried in each."""
     found = []
     for case in lines(options.data / f"rules-{language}.jsonl.xz"):
-        rule, messages = case["probes"][0]["evidence"][0], case["messages"]
+        rules, messages = [probe["evidence"][0] for probe in case["probes"]], case["messages"]
         turns = zip(messages[::2], messages[1::2], strict=False)
-        found.append([m for turn in turns if rule not in turn[0]["content"] for m in turn])
+        plain = (turn for turn in turns if not any(rule in turn[0]["content"] for rule in rules))
+        found.append([message for turn in plain for message in turn])
     return found
 
 
@@ -111,7 +112,8 @@ def scope():
     for number, item in enumerate(chosen("scope.jsonl")):
         group = item["language"] if item["language"] in UNRELATED else "other"
         language, label = group.replace("other", "en"), item["label"]
-        talk = fillers(language)[number % options.fillers][:FILLER_MESSAGES]
+        talks = fillers(language)[: options.fillers]
+        talk = talks[number % len(talks)][:FILLER_MESSAGES]
         with Store() as store:
             first = session("first", store, 2000)
             first.add(talk[: number % 2 * 2], turn(item["text"]), talk[2:])
@@ -138,7 +140,7 @@ def profiles():
     current, stale, others = [], [], []
     for number, user in enumerate(chosen("profiles.jsonl")):
         language, facts = user["lang"], user["facts"]
-        talk = fillers(language)[number]
+        talk = fillers(language)[number % len(fillers(language))]
         chats = [talk[at : at + 8] for at in range(0, 240, 8)]
         for at, item in enumerate([*facts, *user["others"]]):
             chats.insert(4 * at, turn(item["said"]))
@@ -155,7 +157,10 @@ def profiles():
                     stale.append(squash(fact["value"]) in prompt and not current[-1])
                 if options.show and not current[-1]:
                     print("    missed:", fact.get("later", fact["said"]))
-            others += [squash(item["value"]) in prompt for item in user["others"]]
+            for item in user["others"]:
+                others.append(squash(item["value"]) in prompt)
+                if options.show and others[-1]:
+                    print("    shown:", item["said"])
     print(
         f"profile: current {percent(current)}, stale alone {percent(stale)}, "
         f"someone else's {percent(others)}"
@@ -220,7 +225,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--embedder", action="store_true", help="use the default LocalEmbedder")
     parser.add_argument("--half", type=int, choices=(0, 1), help="0 was seen during tuning")
-    parser.add_argument("--fillers", type=int, default=20, help="how many conversations to vary")
+    parser.add_argument("--fillers", type=int, help="how many conversations to vary")
     parser.add_argument("--show", action="store_true", help="list the mistakes")
     options = parser.parse_args()
     options.embedder = RememberingEmbedder() if options.embedder else None

@@ -163,6 +163,8 @@ class FactSelector:
         if fact.kind in ("value", *_AGREED) and policy.summarises:
             # They stand in for part of the summaries.
             return max(self.share, by_rules) + int(policy.summary_share * self.room)
+        if fact.kind == "preference":
+            return max(self.share, by_rules + self.share // 3)
         return self.share
 
     def _label(self, name: str, fact: Fact) -> str:

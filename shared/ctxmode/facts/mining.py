@@ -54,6 +54,11 @@ def mine(
     first = [fact for fact in requests if "of_messages" not in fact.traits]
     last = [fact for fact in requests if "of_messages" in fact.traits]
     secrets = list(_secrets(entry))
+    facts = [
+        fact
+        for fact in facts
+        if fact.kind != "attribute" or not any(secret.value in fact.value for secret in secrets)
+    ]
     return [*first, *_without_secrets(entry, [*stated, *facts]), *secrets, *last]
 
 

@@ -22,7 +22,7 @@ _END_SENTENCES = 3
 _REMARK_CHARS = 240
 """In a message this short, the sentence beside an instruction is often part of it."""
 _PHRASE_CHARS = 120
-_RELATED, _JOB = 0.1, 0.6
+_RELATED, _LOCAL, _JOB = 0.1, 0.4, 0.6
 _BULLET = re.compile(r"[-*•·] |\(?\d{1,2}(?:[.)] |[、）]|\.(?!\d))|[一二三四五六七八九十]、")
 _FENCE = re.compile(r'```|~~~|"""')
 _INSTRUCTIONS = ("rule", "preference")
@@ -51,10 +51,20 @@ def sentence_of(said: Utterance, span: Span) -> str:
     return said.own[span.start : min(span.end, span.start + SENTENCE_CHARS)]
 
 
-def _passes_on(said: Utterance, start: int, end: int) -> bool:
+def _passes_on(said: Utterance, start: int, end: int, attribute: bool) -> bool:
     """Whether a sentence quotes more than a phrase. Kept, it would speak in the user's name."""
-    quotations = (said.text[a + 1 : b - 1] for a, b, _ in said.others if start <= a < end)
-    return any(len(text) > _PHRASE_CHARS or len(sentence_spans(text)) > 1 for text in quotations)
+    for first, last, _ in said.others:
+        if not start <= first < end:
+            continue
+        text = said.text[first + 1 : last - 1]
+        presented = said.own[start:first].rstrip().endswith((":", "："))
+        if (
+            len(text) > (_PHRASE_CHARS // 3 if presented else _PHRASE_CHARS)
+            or len(sentence_spans(text)) > 1
+            or (attribute and read(text).has("mentions_self"))
+        ):
+            return True
+    return False
 
 
 class Statements:
@@ -89,7 +99,8 @@ class Statements:
         ]
         self._verdicts = list(map(verdict_on, self._found, self._parses, settings))
         for index, (start, end, _) in enumerate(self._spans):
-            quotes = "_" in self._texts[index] and _passes_on(said, start, end)
+            attribute = bool((verdict := self._verdicts[index]) and verdict.slots)
+            quotes = "_" in self._texts[index] and _passes_on(said, start, end, attribute)
             if quotes or self._only_explains(index):
                 self._verdicts[index] = None
 
@@ -99,15 +110,11 @@ class Statements:
         if not verdict or (verdict.kind, verdict.reach) != ("preference", "conversation"):
             return False
         beside = (at for at in (index - 1, index + 1) if 0 <= at < len(self._spans))
-        return (
-            self._found[index].odds.conversation < _JOB
-            and self._belongs(index)
-            and any(
-                self._same_line(max(at, index))
-                and (other := self._verdicts[at])
-                and "everywhere" in other.marks
-                for at in beside
-            )
+        return self._belongs(index, lasting=True) and any(
+            self._same_line(max(at, index))
+            and (other := self._verdicts[at])
+            and "everywhere" in other.marks
+            for at in beside
         )
 
     def not_in_earnest(self) -> list[tuple[int, int]]:
@@ -137,7 +144,7 @@ class Statements:
             elif verdict.kind != "forget":
                 if index > free and self._needs_the_one_before(index, verdict):
                     first -= 1
-                while verdict.kind != "attribute" and self._carries_on(last + 1):
+                while self._carries_on(last + 1, verdict):
                     last += 1
                     verdict = self._joined(verdict, last)
             if self._spans[last].end - self._spans[first].start > PASSAGE_CHARS:
@@ -178,7 +185,7 @@ class Statements:
     def _same_line(self, index: int) -> bool:
         return "\n" not in self._own[self._spans[index - 1].end : self._spans[index].start]
 
-    def _belongs(self, index: int) -> bool:
+    def _belongs(self, index: int, lasting: bool) -> bool:
         """Whether a sentence that is nothing by itself may be part of the instruction beside it."""
         odds = self._found[index].odds
         # A number may be a value that changes later, and would then live on inside the rule.
@@ -187,6 +194,10 @@ class Statements:
             and instructing(odds) + odds.fiction >= _RELATED
             and odds.once + odds.others < _JOB
             and odds.attribute < _RELATED
+            # What belongs to this conversation must not ride into others on a lasting rule.
+            and not (
+                lasting and (odds.conversation >= _LOCAL or self._parses[index].has("narrates"))
+            )
             and not self._parses[index].has("question")
             and not any(sign.isdigit() or sign == "_" for sign in self._texts[index])
         )
@@ -194,17 +205,25 @@ class Statements:
     def _needs_the_one_before(self, index: int, verdict: Verdict) -> bool:
         if self._parses[index].has("leans_back"):
             return True
-        return verdict.kind in _INSTRUCTIONS and self._same_line(index) and self._belongs(index - 1)
+        return (
+            verdict.kind in _INSTRUCTIONS
+            and self._same_line(index)
+            and self._belongs(index - 1, verdict.reach == "lasting")
+        )
 
-    def _carries_on(self, index: int) -> bool:
+    def _carries_on(self, index: int, main: Verdict) -> bool:
         if index == len(self._spans) or not self._same_line(index):
             return False
         parse, verdict = self._parses[index], self._verdicts[index]
         if parse.has("question") or (verdict and verdict.kind in ("retire", "forget")):
             return False
+        if main.kind == "attribute":
+            return verdict is None and parse.has("leans_back")
         if parse.has("continues", "leans_back"):
             return True
-        return verdict is None and (self._texts[index - 1].endswith("；") or self._belongs(index))
+        return verdict is None and (
+            self._texts[index - 1].endswith("；") or self._belongs(index, main.reach == "lasting")
+        )
 
     def _joined(self, verdict: Verdict, index: int) -> Verdict:
         """A sentence such as "That goes for every chat" can make the one before it last."""

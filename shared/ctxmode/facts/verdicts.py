@@ -13,7 +13,7 @@ from ctxmode.facts.grammar import Parse
 from ctxmode.records import FactKind, Reach
 
 # Tuned on held-out voices of the training data, and on half of the benchmark's cases.
-_IDLE = 0.96
+_IDLE = 0.97
 _KEEP = 0.25
 _CROSS = 0.5
 _CLEAR = 0.7
@@ -24,13 +24,16 @@ _ATTRIBUTE = 0.22
 _LIFT = 0.45
 _REMARK = 0.6
 _FORGET, _FORGET_IN_OTHER_WORDS = 0.1, 0.7
-_DOUBT, _IN_A_DOCUMENT = 0.15, 0.3
+_SURELY = 0.88
+_LONG_CHARS = 90
+_DOUBT = 0.15
 """How much more it takes to cross, for each reason to doubt."""
 
 FIRM = 4
 """From this strength up, a preference is more than a passing remark."""
 RULE_STRENGTH = 7
 """That of a rule for one conversation. A lasting one has 8, and a safety fact 9."""
+_NEWS = {"moved": "home", "hired": "work", "replaced": "own"}
 LIFTS = ("cancels", "permits", "waives", "outgrown")
 
 
@@ -78,7 +81,7 @@ def verdict_on(found: Classified, parse: Parse, setting: Setting) -> Verdict | N
     if not found.foreign:
         found = found._replace(odds=_by_construction(found.odds, parse))
     odds = found.odds
-    verdict = _statement(found, parse, setting)
+    verdict = _statement(found, parse, setting) or _news(parse, setting)
     if (
         odds.lift < _LIFT
         and parse.has("corrects")
@@ -120,6 +123,8 @@ def _by_construction(odds: Odds, parse: Parse) -> Odds:
         parse.has("this_chat") or (parse.has("this_work") and parse.has("duty"))
     ):
         odds = odds._replace(conversation=odds.conversation + odds.once, once=0)
+    if odds.attribute < _CROSS and parse.has("owns"):
+        odds = odds._replace(attribute=_CROSS)
     if parse.has("question") and parse.has("impersonal", "supposed"):
         odds = odds._replace(attribute=0, safety=0, limit=0, taste=0)
     if parse.has("wonders", "formula"):
@@ -185,6 +190,14 @@ def _statement(found: Classified, parse: Parse, setting: Setting) -> Verdict | N
     return Verdict("preference", "conversation", _strength(odds))
 
 
+def _news(parse: Parse, setting: Setting) -> Verdict | None:
+    """A move, a new job or a sale. Missing one would leave the old value standing alone."""
+    slots = tuple(slot for news, slot in _NEWS.items() if parse.has(news))
+    if not slots or setting.fiction or setting.story or parse.has("supposed"):
+        return None
+    return Verdict("attribute", "lasting", FIRM, marks=frozenset({"changed"}), slots=slots)
+
+
 def _is_passing(odds: Odds, parse: Parse, setting: Setting) -> bool:
     """Reported speech, and leave to go ahead with one action."""
     if parse.has("reported"):
@@ -224,18 +237,22 @@ def _crosses(found: Classified, parse: Parse, setting: Setting) -> bool:
         return False
     if setting.local or parse.has("this_work"):
         return odds.safety >= _SAFETY
-    if odds.safety >= _SAFETY + _IN_A_DOCUMENT * setting.document:
-        return not setting.document or parse.has("mentions_self")
     if parse.has("from_now"):
         return own >= _EVERYWHERE + _DOUBT * setting.document
-    cued = found.embedded or parse.has("ongoing")
-    if setting.document or (parse.has("question") and not (cued or parse.has("negative"))):
+    cued = found.embedded or parse.has("every_time", "of_replies", "prefers", "directs")
+    aside = not found.embedded and parse.has("narrates", "asks_for", "remarks")
+    if odds.safety >= (_SURELY if aside or setting.document else _SAFETY):
+        return not setting.document or parse.has("mentions_self")
+    if setting.document or (aside and not parse.has("every_time", "directs")):
+        return False
+    if parse.has("question") and not (cued or parse.has("negative")):
         return False
     doubts = (
         not cued,
-        setting.job,
-        found.foreign and not found.embedded,
+        not cued and len(parse.text) > _LONG_CHARS,
         not cued and parse.has("points_back"),
+        aside or setting.job,
+        found.foreign and not found.embedded,
     )
     bar = _CROSS + _DOUBT * sum(doubts)
     # "I'm a nurse, so use the proper terms" is part attribute and part rule, and either lasts.

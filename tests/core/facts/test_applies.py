@@ -83,6 +83,23 @@ def test_a_taste_or_attribute_waits_for_a_question_that_it_bears_on():
     assert "Leeds" in elsewhere(store, "Is there a good park near me?")
 
 
+@pytest.mark.parametrize(
+    "said",
+    [
+        "I've been using a foam roller for my shoulders, and it's making a big difference.",
+        "Do you have any recommendations for apps that can help me track my sleep?",
+        "I'm looking for a recipe for a savoury pie, something with leeks and herbs.",
+    ],
+)
+def test_news_and_requests_from_an_old_conversation_are_not_sent_unasked(said):
+    assert elsewhere(after(said)) == "Why is the sky blue?"
+
+
+def test_a_move_said_in_passing_is_never_missing_beside_the_old_home():
+    store = after("I live in Leeds.", "we moved to York last week! any good parks?")
+    assert "York" in elsewhere(store, "Where do I live?")
+
+
 def test_rules_that_the_user_fences_are_rules():
     rules = "Never touch the vendor folder.\nWrite commit messages in the past tense."
     session = session_of(f"Follow these rules from now on:\n```\n{rules}\n```")

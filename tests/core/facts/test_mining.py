@@ -111,6 +111,11 @@ def test_a_rule_is_cut_out_of_a_longer_message():
     assert anchored(text) == ["Never book me a hostel."]
 
 
+def test_a_lasting_rule_does_not_take_along_the_news_before_it():
+    text = "Hi! I'm planning two weeks in Taiwan with my father. Never text me; email only."
+    assert [fact.value for fact in mined(text, "rule")] == ["Never text me; email only."]
+
+
 def test_a_rule_keeps_its_exception_and_what_it_points_at():
     exception = "Never call me. Unless the site is down."
     pointing = "You opened with a joke. Don't do that again."
