@@ -49,8 +49,7 @@ class Itemiser:
         for section in sections:
             items += [Item("section", (section.name,)), *self._section(section, built)]
         asked = self.asked_at, self._question["time"], decisions.recall, decisions.recall_setting
-        return [
-            *items,
+        items += [
             *map(self._note, report.notes),
             *self._facts(decisions.facts),
             _passages(decisions.passages),
@@ -58,6 +57,8 @@ class Itemiser:
             Item("turn", asked),
             *self._unlogged(built.parts),
         ]
+        self._known = {}
+        return items
 
     def _message(self, part: Part, sections: Sequence[Section]) -> Item:
         key = part.digest, *[entry.position for entry in part.entries]

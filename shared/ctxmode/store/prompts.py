@@ -187,8 +187,12 @@ def _encoded(record: Record, tail: Tail) -> tuple[dict[str, Any], Tail]:
         "texts": texts or None,
         "outside": outside or None,
     }
-    holding = tail.outside | {record.number} if outside else tail.outside
-    return row, Tail(tail.block, record.items, known, size + len(texts), holding, tail.thinned)
+    items, holding = record.items, tail.outside
+    if outside:
+        # They are never copied, so the next row needs only their places.
+        items = [item._replace(texts=()) if item.outside else item for item in items]
+        holding |= {record.number}
+    return row, Tail(tail.block, items, known, size + len(texts), holding, tail.thinned)
 
 
 def _steps(layout: bytes | None) -> list[list[Any]]:
