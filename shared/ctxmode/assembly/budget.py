@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from ctxmode.assembly.anchors import FactSelector
 from ctxmode.assembly.context import Context, Planner
-from ctxmode.assembly.ledger import ledger_section, standing
+from ctxmode.assembly.ledger import Sent, ledger_section, standing
 from ctxmode.assembly.material import Conversation, Request
 from ctxmode.assembly.parts import Part, PartBuilder
 from ctxmode.assembly.rounds import fitted, shrunk_round
@@ -92,10 +92,9 @@ def ledger_of(conversation: Conversation, selector: FactSelector, most: int = 2*
 
     def make() -> Section:
         parts = (p for turn in (*conversation.history, conversation.current) for p in turn.parts)
-        sent = {
-            entry.position
+        sent: Sent = {
+            entry.position: not any(note.setting in ("window", "tool_turns") for note in part.notes)
             for part in parts
-            if not any(note.setting in ("window", "tool_turns") for note in part.notes)
             for entry in part.entries
         }
         ledger = standing(conversation.ledger, selector.book, selector.occasion.session)

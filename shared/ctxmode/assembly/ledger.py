@@ -1,6 +1,6 @@
 """The ledger of an agent's run: carried on over turns, and written for the model to read."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import get_args
 
@@ -12,6 +12,9 @@ from ctxmode.assembly.turns import Turn
 from ctxmode.facts import FactBook
 from ctxmode.ledger import Kind, Ledger, LedgerItem
 from ctxmode.messages import is_own_words, text_of
+
+Sent = Mapping[int | None, bool]
+"""The positions of the messages in the prompt, and whether each is whole."""
 
 _ROUNDS_OF_A_TASK = 3
 _KEPT_SHARE = 1.5
@@ -77,9 +80,9 @@ def standing(ledger: Ledger, book: FactBook, session: str) -> Ledger:
 
 
 def ledger_section(
-    ledger: Ledger, sent: Collection[int | None], builder: PartBuilder, tokens: int, expander: str
+    ledger: Ledger, sent: Sent, builder: PartBuilder, tokens: int, expander: str
 ) -> Section:
-    """Less what the messages that are `sent` whole already say."""
+    """Less what the messages that are `sent` already say."""
     words = builder.words("ledger", "expand" if expander else "covers")
     top = "- " + words.format(last=ledger.end - 1, tool=expander)
     left = tokens - label_cost("ledger", builder) - line_cost(top, builder)
@@ -89,12 +92,10 @@ def ledger_section(
 
 def lines(ledger: Ledger, builder: PartBuilder, tokens: int) -> list[str]:
     """What matters most within `tokens`, for a reader who has none of the messages."""
-    return _lines(ledger, (), builder, tokens, spare=0)
+    return _lines(ledger, {}, builder, tokens, spare=0)
 
 
-def _lines(
-    ledger: Ledger, sent: Collection[int | None], builder: PartBuilder, tokens: int, spare: int
-) -> list[str]:
+def _lines(ledger: Ledger, sent: Sent, builder: PartBuilder, tokens: int, spare: int) -> list[str]:
     """`spare` is room beyond `tokens` for results that must survive."""
     waiting = _waiting(ledger, sent)
     chosen: dict[LedgerItem, str] = {}
@@ -126,12 +127,14 @@ def _is_path(item: LedgerItem) -> bool:
     return item.kind in ("read", "changed") and not item.detail
 
 
-def _waiting(ledger: Ledger, sent: Collection[int | None]) -> dict[Kind, list[LedgerItem]]:
+def _waiting(ledger: Ledger, sent: Sent) -> dict[Kind, list[LedgerItem]]:
     """Each kind's items, the most wanted first."""
 
     def is_missing(item: LedgerItem) -> bool:
-        called = item.kind == "kept" or item.position in sent
-        return not called or (bool(item.detail) and item.result not in sent)
+        if item.kind in ("obtained", "ran"):
+            return item.result not in sent  # A folded result says as much.
+        called = item.kind == "kept" or sent.get(item.position)
+        return not called or (bool(item.detail) and not sent.get(item.result))
 
     waiting = {kind: ledger.of(kind)[::-1] for kind in get_args(Kind)}
     waiting["finding"] = folding.ranked(ledger.of("finding"))

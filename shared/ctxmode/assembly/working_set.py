@@ -22,6 +22,7 @@ _VIEWS = 0.7
 _BORROWED = 0.5
 
 _NEXT_ROUND = 400
+_USUAL_RESULT = 1200
 _KEPT = 0.4
 _LARGE = 0.25
 _REPEATED = 0.8
@@ -85,8 +86,9 @@ class WorkingSet:
             return
         self._take_latest(room, most)
         self._take_kept(min(self._used + int(_KEPT * room), room))
+        largest = max(_LARGE * target, _USUAL_RESULT)
         for candidate in self._newest:
-            small = [part for part in candidate.round.parts[1:] if part.tokens <= _LARGE * target]
+            small = [part for part in candidate.round.parts[1:] if part.tokens <= largest]
             # Without room for one more round, the next call would need another step.
             self._take(candidate, small, max(room - _NEXT_ROUND, target))
         # These may use some of the room that the next rounds would have had.

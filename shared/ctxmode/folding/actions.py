@@ -116,28 +116,38 @@ def _command(tool: str, arguments: dict[str, Any]) -> str:
 
 def _in_a_shell(action: Action, command: str) -> Action:
     effects = shell.effects_of(command)
-    kind: Kind = "run" if effects.programs else "read" if effects.read else "search"
-    changed = effects.changed
-    if effects.programs[:1] in (["edit"], ["insert"], ["create"]):
-        kind, changed = "change", _OPEN_FILE.findall(action.result)[:1]
-    elif len(effects.programs) > 2 and "editor" in words_of(effects.programs[0]):
-        use, path = verbs_in(effects.programs[1])[:1], effects.programs[2:3]
-        kind, effects.read, changed = ("read", path, []) if "read" in use else ("change", [], path)
-    elif effects.programs[:1] in (["open"], ["goto"], ["scroll_down"], ["scroll_up"]):
-        kind, effects.read = "read", _OPEN_FILE.findall(action.result)[:1]
-    elif _GIT_REPORT.search(words := " ".join(effects.programs)) and not _REVISION.search(words):
-        changed = [*changed, *shell.reported_by(action.result)]
+    shown = ends(command, _SCRIPT_CHARS if "<<" in command else _CALL_CHARS, 0.6, " … ")
+    action = replace(action, call=" ".join(shown.split()))
+    if edited := _in_an_editor(action, effects.programs):
+        return edited
+    if _GIT_REPORT.search(words := " ".join(effects.programs)) and not _REVISION.search(words):
+        effects.changed += shell.reported_by(action.result)
+    kind: Kind = "change" if effects.changed else "read" if effects.read else "search"
     return replace(
         action,
-        kind="change" if changed and not effects.programs else kind,
-        call=" ".join(
-            ends(command, _SCRIPT_CHARS if "<<" in command else _CALL_CHARS, 0.6, " … ").split()
-        ),
-        wrote=tuple(effects.wrote),
+        kind="run" if effects.programs else kind,
         read=tuple(effects.read),
-        changed=tuple(changed),
+        changed=tuple(effects.changed),
+        wrote=tuple(effects.wrote),
         programs=tuple(effects.programs),
     )
+
+
+def _in_an_editor(action: Action, words: list[str]) -> Action | None:
+    """Some agents' shells have an editor's commands, such as `open a.py` and `edit 3:5`."""
+    if len(words) > 2 and "editor" in words_of(words[0]):
+        use, paths = words[1], tuple(words[2:3])
+    elif not (words and (paths := _open_file(action))):
+        return None
+    else:
+        use = words[0]
+    if "read" in (verbs := verbs_in(use)):
+        return replace(action, kind="read", read=paths)
+    return replace(action, kind="change", changed=paths) if "change" in verbs else None
+
+
+def _open_file(action: Action) -> tuple[str, ...]:
+    return tuple(_OPEN_FILE.findall(action.result)[:1])
 
 
 def _by_name(action: Action, tool: str) -> Action:
@@ -153,13 +163,11 @@ def _by_name(action: Action, tool: str) -> Action:
         return replace(action, kind="note")
     patched = tuple(shell.patched_by(action.written)) if not paths else ()
     if verb == "change" or (not verb and (patched or (paths and _writes(arguments)))):
-        changed = paths or patched or tuple(_OPEN_FILE.findall(action.result)[:1])
+        changed = paths or patched or _open_file(action)
         whole = any(key in arguments for key in _WHOLE_KEYS)
         return replace(action, kind="change", changed=changed, wrote=paths if whole else ())
     if verb == "read" or (not verb and paths):
-        return replace(
-            action, kind="read", read=paths or tuple(_OPEN_FILE.findall(action.result)[:1])
-        )
+        return replace(action, kind="read", read=paths or _open_file(action))
     if verb == "search":
         return replace(action, kind="search", read=tuple(filter(shell.is_file_name, paths)))
     return replace(action, changed=tuple(shell.written_by(action.written)))

@@ -76,7 +76,11 @@ def _step(
     survivors = {item.result for item in ledger.of("kept")} & held
     survivors |= {entry.position for entry in inputs.current.opening.entries}
     largest = ledger_section(
-        ledger, survivors, selector.builder, ledger_room(selector), inputs.expander
+        ledger,
+        dict.fromkeys(survivors, True),
+        selector.builder,
+        ledger_room(selector),
+        inputs.expander,
     )
     changed = [item.text for item in ledger.of("changed") if not item.detail]
     frame = stepped(

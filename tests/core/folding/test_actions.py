@@ -68,6 +68,13 @@ def test_a_named_tool_is_understood_by_its_words(tool, arguments, kind, paths):
     assert (did.kind, [*did.read, *did.changed]) == (kind, paths)
 
 
+def test_an_editor_in_a_shell_names_its_file_in_the_result():
+    shown = "[File: /r/a.py (9 lines total)]\n1:x"
+    assert action("bash", {"command": "scroll_down"}, shown).read == ("/r/a.py",)
+    assert action("bash", {"command": "edit 1:1\ny\nend_of_edit"}, shown).changed == ("/r/a.py",)
+    assert not action("bash", {"command": "python a.py"}, "(Open file: /r/a.py)").changed
+
+
 def test_a_declaration_outranks_the_name():
     settings = {"tool_reads": {"post": "doc"}, "tool_changes": {"get_lock": "row"}}
     ledger = ledger_after(("post", {"doc": "D-1"}), ("get_lock", {"row": 7}), **settings)

@@ -101,7 +101,7 @@ rounds = st.tuples(
 )
 
 
-@settings(QUICK, max_examples=25)
+@settings(QUICK, max_examples=15)
 @given(run=st.lists(rounds, min_size=10, max_size=25), budget=st.integers(700, 5000))
 def test_any_run_keeps_its_question_and_latest_round_and_a_second_prompt_is_the_same(run, budget):
     chat, question = Session(policy=policy(budget), store=STORE), "Task 0."

@@ -76,7 +76,7 @@ def test_a_long_tool_loop_keeps_the_question_and_the_latest_round():
         prompt = checked(chat)
         assert "Which warehouse has part QX-77?" in text(prompt)
         assert f"P-{n}-39" in prompt.messages[-1]["content"]
-    assert notes(prompt, "folded")
+    assert notes(prompt, "left out")
     assert "P-3-39" in chat.expand(8)[0]["content"]
 
 
