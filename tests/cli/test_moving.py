@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from ctxmode import Policy, Session, Store
-from ctxmode.runtime import writing
+from ctxmode.runtime import preparing
 from ctxmode.transcripts import read_transcripts
 
 
@@ -27,7 +27,7 @@ def test_a_transcript_keeps_its_user_times_and_ids_and_so_revives_nothing(
     ctxmode, store, monkeypatch
 ):
     with monkeypatch.context() as past:
-        past.setattr(writing, "now", lambda: "2024-03-01T09:00:00+00:00")
+        past.setattr(preparing, "now", lambda: "2024-03-01T09:00:00+00:00")
         said = {"role": "user", "content": "For today only, answer in French.", "id": "m1"}
         Session("old", store=store, user="cy").add(said)
     ctxmode("export", "chats.db", "old", "--transcript", "-o", "t.json")

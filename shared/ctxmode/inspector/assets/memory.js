@@ -8,7 +8,7 @@ const KIND_ORDER = [
 const REACHES = { lasting: "every conversation", conversation: "this conversation", once: "one reply" };
 const LEDGER_KINDS = {
   task: "Asked", plan: "Plan", finding: "Found", changed: "Changed", failed: "Failed",
-  obtained: "Looked up", kept: "Kept result", read: "Read", ran: "Ran",
+  obtained: "Called", kept: "Kept result", read: "Read", ran: "Ran",
 };
 
 // Summaries come by start, the higher level first, so each follows those that cover it.
