@@ -19,6 +19,7 @@ from ctxmode.summary import (
     heading_of,
     is_stale,
     only,
+    placed_lines,
     shrink,
     still_open,
 )
@@ -79,7 +80,7 @@ def still_true(
     chosen = [fact.value for fact in shown if "agreed" in fact.traits]
 
     def is_for_the_facts(text: str, place: Place) -> bool:
-        return any(value in text for value in chosen) or any(
+        return any(
             fact.kind in _ALWAYS_FACTS or fact.superseded_by or (fact.position, fact.span) in told
             for fact in (known.said(place.position) if place.topic >= 0 else ())
             if place.offset < fact.span[1] and fact.span[0] < place.offset + len(text)
@@ -87,10 +88,14 @@ def still_true(
 
     def current(summary: Summary) -> Summary:
         changes = known.within(summary).changes
+        # Without the suggestion that the user took, the wish for it would read as still open.
+        lines = placed_lines(summary)
+        met = {place.topic for _, text, place in lines if any(value in text for value in chosen)}
         return only(
             summary,
             lambda field, text, place: (
                 field != "constraints"
+                and (place.topic not in met or place.topic < 0 or field == "open")
                 and not is_for_the_facts(text, place)
                 and not is_stale(text, place.position, changes)
                 and known.veil(

@@ -37,6 +37,8 @@ Said = list[tuple[Statement, Cues]]
 class _Topic:
     turns: list[list[tuple[Entry, Said]]] = field(default_factory=list)
     content: set[str] = field(default_factory=set)
+    settled: bool = False
+    """A reply has given a result, so that another wish is another topic."""
 
 
 def summarise(
@@ -65,27 +67,29 @@ def _topics(entries: Sequence[Entry]) -> list[_Topic]:
     for entry in entries:
         said = [(statement, read(statement.text)) for statement in statements(entry)]
         content = {word for _, reading in said for word in reading.content}
-        if last is None or (entry.role == "user" and _turns_away(entry, said, last, topics[-1])):
+        apart = last is None or paused(last[0], entry)
+        if apart or (last and entry.role == "user" and _turns_away(said, last[1], topics[-1])):
             topics.append(_Topic([[]]))
         elif entry.role == "user":
             topics[-1].turns.append([])
         last = entry, said
         topics[-1].turns[-1].append(last)
         topics[-1].content |= content
+        topics[-1].settled |= entry.role != "user" and any("outcome" in r.cues for _, r in said)
     return topics
 
 
-def _turns_away(entry: Entry, said: Said, last: tuple[Entry, Said], topic: _Topic) -> bool:
+def _turns_away(said: Said, before: Said, topic: _Topic) -> bool:
     cues = {cue for _, reading in said for cue in reading.cues}
     content = {word for _, reading in said for word in reading.content}
-    if paused(last[0], entry) or ("greeting" in cues and len(topic.turns) > 1):
+    if ("greeting" in cues and len(topic.turns) > 1) or (topic.settled and "goal" in cues):
         return True
     shared = len(content & topic.content)
-    asked = last[1] and last[1][-1][1].cues & {"question", "courtesy"} == {"question"}
+    asked = before and before[-1][1].cues & {"question", "courtesy"} == {"question"}
     if "dangling" in said[0][1].cues if said else True:
         return "goal" in cues and len(content) >= 4
     if not cues.isdisjoint(_WISHES) and (not asked or ("request" in cues and len(content) >= 4)):
-        return len(content) >= 2 and shared <= 0.4 * len(content)
+        return len(content) >= 2 and (topic.settled or shared <= 0.4 * len(content))
     return not asked and len(content) >= 3 and not shared
 
 
@@ -216,7 +220,8 @@ def _tells(sentence: str, reading: Cues, name: str) -> bool:
         return False
     if name == "open":
         return bool(content)
-    if ("courtesy" in cues and not specifics and "goal" not in cues) or not content:
+    polite = "courtesy" in cues or ("greeting" in cues and len(content) < 4)
+    if not content or (polite and "goal" not in cues and not any(map(str.isdigit, sentence))):
         return False
     return len(content) + specifics >= (3 if name == "state" and "closed" not in cues else 2)
 

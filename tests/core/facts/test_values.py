@@ -190,3 +190,19 @@ def test_an_old_and_a_new_deadline_never_both_stand():
     first = "The work must be done by May 2, and never touch the billing tables."
     prompt = later_prompt(session_of(first, "The deadline moved to June 9."))
     assert "June 9" in prompt and "billing tables" in prompt and "May 2" not in prompt
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        ("The desk is cracked, order DK-77104.", "The chair, order CH-20988, is the wrong colour."),
+        ("书桌裂了，订单号DK77104", "椅子颜色也发错了，订单号CH20988"),
+    ],
+)
+def test_a_fault_with_a_second_order_is_no_correction_of_the_first(said):
+    assert len(held(session_of(*said), "value")) == 2
+
+
+@pytest.mark.parametrize("later", ["Let's call it Falcon.", "The name is Falcon."])
+def test_naming_something_else_does_not_rename_the_user(later):
+    assert held(session_of("My name is Odile.", later), "value") == ["Odile", "Falcon"]

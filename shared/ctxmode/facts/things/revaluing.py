@@ -83,8 +83,16 @@ def _same_key(register: Register, fact: Fact) -> tuple[list[int], list[int]]:
         if restated or not change:
             return [n for n in restated if fact.about or not facts[n].about], []
         best = _likeliest(register, same, fact)
-        sure = "mistake" in fact.traits or not fact.about or bool(marked(fact, "rejects"))
-        sure = sure or all(_shared(facts[n], fact) for n in best)
+        # "The chair, order B-2, is the wrong colour" finds no fault with the desk's number.
+        sure = (
+            not marked(fact, "topic")
+            or marked(fact, "rejects")
+            or all(
+                _shared(facts[n], fact)
+                or ("mistake" in fact.traits and is_alike(facts[n].value, fact.value))
+                for n in best
+            )
+        )
         return (best, []) if len(best) == 1 and sure else ([], best)
     if not same:
         same = [n for n in near if _abbreviates(facts[n], fact)]
@@ -104,6 +112,11 @@ def _one_thing(old: Fact, new: Fact) -> bool:
     """False where each names its own order, trip or ticket."""
     if "record" in new.traits:
         return True
+    # "Let's call it Falcon" and "the address is ..." leave the user's own name and address alone.
+    if old.reach == "lasting" != new.reach and (
+        "implied" in new.traits or "change" not in new.traits
+    ):
+        return False
     before, after = (
         marked(old, "code") - {squash(old.value)},
         marked(new, "code") - {squash(new.value)},

@@ -45,7 +45,7 @@ def stated_values(
         beside = own[item.clause[0] : item.clause[1]] if item.flag else ""
         thing = work or _thing(wording, key, sentence.before, rest)
         others = without(beside, wording.rejections(beside)).replace(value, " ")
-        if item.flag == "correction":
+        if item.flag == "correction" or wording.finds("values.record", key):
             lead, others = (_uncued(wording, words) for words in (lead, others))
         fact = replace(
             blank,
@@ -55,11 +55,12 @@ def stated_values(
             about=thing,
             span=(sentence.start + item.start, sentence.start + item.start + len(value)),
             traits=(
-                *marks("topic", topic(f"{thing} {lead} {others}")),
+                *marks("topic", topic(f"{thing} {lead} {others}") - topic(item.key)),
                 *marks("code", _codes(f"{thing} {key} {rest} {value}")),
                 *flags(
                     plain=item.flag or key != item.key,
                     correction=item.flag == "correction",
+                    implied=item.flag == "implied",
                     status=item.flag == "status",
                     fulfilled=item.flag == "status" and wording.finds("values.fulfilled", value),
                 ),
