@@ -7,7 +7,7 @@ from llama_index.core.instrumentation.span_handlers import SimpleSpanHandler
 from llama_index.core.llms import ChatMessage
 
 from ctxmode_llamaindex import CtxModeTrimmer, CtxModeTurnEvent
-from tests.llamaindex_adapter.talk import RULE, engine_of, long_talk, memory_of, turns
+from tests.llamaindex_adapter.talk import POLICY, RULE, engine_of, long_talk, memory_of, turns
 from tests.llamaindex_adapter.test_windows import CALLERS
 
 HISTORY = [*turns("The painter of that blue harbour scene is Munthe.", "Noted."), *long_talk()]
@@ -37,7 +37,9 @@ def ancestry(span_id, spans):
 
 @pytest.mark.parametrize("caller", CALLERS)
 async def test_a_turn_is_a_child_span_with_its_figures_and_no_text(server, trace, caller):
-    memory = memory_of("chat", user="ana", chat_history=HISTORY)
+    memory = memory_of(
+        "chat", user="ana", chat_history=HISTORY, policy=POLICY.replace(mode="retrieve")
+    )
     await CALLERS[caller](server, server.openai_like(), memory)("Who painted the harbour scene?")
     (event,), spans = trace
     line = list(ancestry(event.span_id, spans))
