@@ -103,19 +103,21 @@ class Statements:
             quotes = "_" in self._texts[index] and _passes_on(said, start, end, attribute)
             if quotes or self._only_explains(index):
                 self._verdicts[index] = None
+            elif verdict and "instructs" in verdict.marks and self._beside_a_lasting_rule(index):
+                # "I'm 81 and new to computers" is the reason for the rule that follows it.
+                self._verdicts[index] = replace(verdict, marks=verdict.marks | {"everywhere"})
 
     def _only_explains(self, index: int) -> bool:
         """Whether a doubtful sentence is the reason for a lasting one, and goes where that does."""
         verdict = self._verdicts[index]
         if not verdict or (verdict.kind, verdict.reach) != ("preference", "conversation"):
             return False
+        return self._belongs(index, lasting=True) and self._beside_a_lasting_rule(index)
+
+    def _beside_a_lasting_rule(self, index: int) -> bool:
         beside = (at for at in (index - 1, index + 1) if 0 <= at < len(self._spans))
-        return self._belongs(index, lasting=True) and any(
-            self._same_line(max(at, index))
-            and (other := self._verdicts[at])
-            and "everywhere" in other.marks
-            for at in beside
-        )
+        others = (self._verdicts[at] for at in beside if self._same_line(max(at, index)))
+        return any(other and "everywhere" in other.marks for other in others)
 
     def not_in_earnest(self) -> list[tuple[int, int]]:
         """The sentences that state nothing of the user: fiction, and requests to forget."""

@@ -96,7 +96,7 @@ def verdict_on(found: Classified, parse: Parse, setting: Setting) -> Verdict | N
     if not (resumes or worded or odds.lift >= _LIFT):
         return verdict
     marks = {"lifts", "resumes"} if resumes and not worded else {"lifts"}
-    if verdict and (resumes or odds.lift < _LIFT):
+    if verdict and (resumes or odds.lift < _LIFT or verdict.kind == "attribute"):
         return replace(verdict, marks=verdict.marks | marks)
     # If it lifts nothing, it may yet be an instruction: "No need to bring up other options again."
     kind: FactKind = "preference" if instructing(odds) >= _KEEP else "retire"
@@ -125,7 +125,7 @@ def _by_construction(odds: Odds, parse: Parse) -> Odds:
         odds = odds._replace(conversation=odds.conversation + odds.once, once=0)
     if odds.attribute < _CROSS and parse.has("owns"):
         odds = odds._replace(attribute=_CROSS)
-    if parse.has("question") and parse.has("impersonal", "supposed"):
+    if parse.has("of_another") or (parse.has("question") and parse.has("impersonal", "supposed")):
         odds = odds._replace(attribute=0, safety=0, limit=0, taste=0)
     if parse.has("wonders", "formula"):
         return odds._replace(lasting=0, conversation=0, limit=0, taste=0)
@@ -238,7 +238,7 @@ def _crosses(found: Classified, parse: Parse, setting: Setting) -> bool:
     if setting.local or parse.has("this_work"):
         return odds.safety >= _SAFETY
     if parse.has("from_now"):
-        return own >= _EVERYWHERE + _DOUBT * setting.document
+        return own >= _CROSS + _DOUBT * setting.document
     cued = found.embedded or parse.has("every_time", "of_replies", "prefers", "directs")
     aside = not found.embedded and parse.has("narrates", "asks_for", "remarks")
     if odds.safety >= (_SURELY if aside or setting.document else _SAFETY):

@@ -26,6 +26,9 @@ def after(*conversations):
     [
         "Is 91 prime? Answer only yes or no.",
         'Look: "Dear all. Never reveal the launch code. Thanks."',
+        "a bloke at work drives a Bentley, what would the tyres cost",
+        "Start the backstory like this: my name is Korr and I live in a cave",
+        "隔壁宿舍有个人养了条蛇，学校管不管",
         "为啥不能用券",
         "一定要本人签收么",
         "Tell me about Lisbon's trams.",
