@@ -171,7 +171,8 @@ def _wishes_against(register: Register, fact: Fact) -> list[int]:
     return [
         n
         for n, old in ((n, register.facts[n]) for n in wishes)
-        if old.reach != "lasting" and old.position != fact.position
+        if (old.reach != "lasting" or (subject and old.kind == "preference"))
+        and old.position != fact.position
         if {"negative", "compound"}.isdisjoint(old.traits)
         if _covered(rejects, words := set(terms(old.quote))) == 1
         and (not subject or subject & words)
