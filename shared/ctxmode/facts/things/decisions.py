@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from ctxmode.facts.things.options import brief, options_in, proposal_in
 from ctxmode.facts.things.traits import flags, marks
-from ctxmode.facts.things.wording import Sentence, Setting, Wording, topic, without
+from ctxmode.facts.things.wording import Sentence, Setting, Wording, topic, without, wording_of
+from ctxmode.languages import detect
 from ctxmode.messages import fingerprint
 from ctxmode.records import Fact
 from ctxmode.text.identifiers import codes
@@ -201,6 +202,10 @@ def _parts(sentence: Sentence, wording: Wording) -> Iterator[Sentence]:
 def _decision(
     blank: Fact, sentence: Sentence, chosen: str, strength: int, about: str, traits: list[str]
 ) -> Fact:
+    if "change" not in traits and wording_of(detect(sentence.own)).finds(
+        "decisions.tentative", sentence.own
+    ):
+        strength = min(strength, AGREED)
     return replace(
         blank,
         key=f"decision:{fingerprint(sentence.text + chosen)[:8]}",

@@ -10,6 +10,9 @@ from ctxmode.facts.things.value_forms import CODES
 from ctxmode.records import Fact
 from ctxmode.text.terms import squash
 
+CHANGED = 5
+"""The strength of a value that took another's place, which the reader must not miss."""
+
 
 def revalue(register: Register, number: int) -> None:
     """File a value, entity, decision or commitment, and retire what it replaces."""
@@ -71,7 +74,7 @@ def _succeeding(old: Fact, new: Fact) -> Fact:
     return replace(
         new,
         about=new.about or old.about,
-        strength=max(new.strength, old.strength),
+        strength=CHANGED,
         traits=(*new.traits, *kept),
     )
 
@@ -99,7 +102,7 @@ def _in_place_of(old: Fact, new: Fact) -> Fact:
         key=key,
         about=old.about,
         reach=old.reach,
-        strength=max(old.strength, 4),
+        strength=CHANGED,
         traits=tuple(dict.fromkeys(traits)),
     )
 

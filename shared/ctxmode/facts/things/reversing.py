@@ -62,7 +62,9 @@ def _gives_way(register: Register, other: Fact, before: Fact, number: int) -> bo
         return False
     kept = (trait for trait in fact.traits if not trait.startswith("line:"))
     line = marks("line", [other.quote.replace(before.value, fact.value, 1)])
-    register.facts[number] = replace(fact, traits=(*kept, *line), strength=max(fact.strength, 5))
+    register.facts[number] = replace(
+        fact, traits=(*kept, *line), strength=max(fact.strength, before.strength)
+    )
     return True
 
 
