@@ -116,12 +116,16 @@ async def test_a_server_tools_use_stays_with_its_result(server, late, streaming)
         use, result = searched(number)
         reply.hosted = [*searched(number - 1)[1:] * bool(number), use] if late else [use, result]
     loop(server, *rounds, Reply("Done.", hosted=searched(9)[1:] if late else []))
-    agent = LangChain("anthropic", server, streaming=streaming)
+    policy = POLICY.replace(window=3000)
+    agent = LangChain("anthropic", server, policy, streaming=streaming)
     await agent.ask(QUESTION)
     await agent.ask("Thanks.")
     assert not server.refused
-    assert "encrypted_content" in json.dumps(server.requests[10].raw)
-    assert agent.middleware.last_prompt().report.limit == POLICY.budget
+    folded = [
+        json.dumps(r.raw) for r in server.requests[3:11] if '"call_2_0"' not in json.dumps(r.raw)
+    ]
+    assert any("encrypted_content" in request for request in folded)
+    assert agent.middleware.last_prompt().report.limit == policy.budget
 
 
 @pytest.mark.parametrize("ours_first", [False, True])
