@@ -17,7 +17,7 @@ class Identifier(NamedTuple):
     end: int
 
 
-_CLUE = re.compile(r"[\d@月元块点时]|://|www\.|[A-Z]{5}")
+_CLUE = re.compile(r"[\d@月元块点时]|://|www\.|[A-Z]{5}| [ap]m\b|clock")
 _CODE_CLUE = re.compile(r"[\dA-Z](?:[\dA-Z]{4}|(?<=\d)(?:\d\d|[A-Za-z]\d))")
 _LOOK_BACK = 40
 _URL = r"(?:https?://|www\.)[!#-&(-;=?-\[\]_a-z~]{1,2000}"

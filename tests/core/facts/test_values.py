@@ -206,3 +206,9 @@ def test_a_fault_with_a_second_order_is_no_correction_of_the_first(said):
 @pytest.mark.parametrize("later", ["Let's call it Falcon.", "The name is Falcon."])
 def test_naming_something_else_does_not_rename_the_user(later):
     assert held(session_of("My name is Odile.", later), "value") == ["Odile", "Falcon"]
+
+
+@pytest.mark.parametrize("later", ["Make it at two pm.", "Make it 3."])
+def test_a_later_change_to_something_else_leaves_an_amount_alone(later):
+    said = ["The budget is $1,600.", "Hello.", "Is the cafe open?", "Book me in there.", later]
+    assert "$1,600" in held(session_of(*said), "value")

@@ -146,6 +146,8 @@ def is_meant(old: Fact, correction: Fact, alone: bool) -> bool:
         return "mistake" in correction.traits or not words or "record" not in old.traits
     if words & (marked(old, "topic") | set(terms(old.quote))):
         return True
+    # From afar, a bare number could be of anything.
+    alone = alone and marked(old, "measure") == marked(correction, "measure") != {"number"}
     recent = (correction.position or 0) - (old.position or 0) <= _JUST_SAID
     sure = "mistake" in correction.traits or ("faint" not in correction.traits and len(words) < 3)
     return (recent and (not words or sure)) or (

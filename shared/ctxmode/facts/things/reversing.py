@@ -154,6 +154,8 @@ def _redecide(register: Register, number: int, near: list[int]) -> None:
     change = "change" in fact.traits
     if not reversed_ and change and decided and not marked(fact, "subject"):
         bare = not marked(fact, "rejects") and len(marked(fact, "topic")) <= 3
+        # A choice among options is undone by another of them, which this is not.
+        bare = bare and not marked(facts[decided[-1]], "over")
         if bare and _age(facts[decided[-1]], fact) <= _JUST_SAID:
             reversed_ = decided[-1:]
     for old in reversed_:
