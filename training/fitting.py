@@ -17,7 +17,7 @@ LEAST_COMMON = 12
 MEMBERS = 2
 STRANGERS = 0.12
 """How often a message is joined to an unrelated one, as real messages mix their topics."""
-RUNS_PENALTY, HEAD_PENALTY = 0.03, 0.05
+RUNS_PENALTY, HEAD_PENALTY = 0.03, 0.15
 
 
 def loss_and_gradient(logits, wanted):

@@ -19,6 +19,8 @@ HERE = Path(__file__).parent
 MODEL = HERE.parent / "shared/ctxmode/facts/model"
 GROUPS = {"lasting": "LRPS", "conversation": "C", "once or nothing": "ONXF", "attribute": "A"}
 FOLDS = 4
+FOREIGN_REPEATS = 4
+"""The head is for other languages, which are a small part of the data."""
 
 
 def sentences_of(chosen):
@@ -71,7 +73,8 @@ def main():
         return
     np.savez_compressed(MODEL / "sentences.npz", **fitting.fit(every))
     if options.head:
-        sentences = sentences_of(every)
+        foreign = [message for message in every if message.writer == "other-languages"]
+        sentences = sentences_of(every + foreign * FOREIGN_REPEATS)
         vectors = LocalEmbedder(HEAD_MODEL)([sentence.text for sentence in sentences])
         np.savez_compressed(MODEL / "head.npz", **fitting.fit_head(sentences, vectors))
 

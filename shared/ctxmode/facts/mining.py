@@ -142,6 +142,9 @@ def _only_a_value(passage: Passage, stated: Sequence[Fact]) -> bool:
     if verdict.kind == "attribute" and "sure" not in verdict.marks:
         # An order or a budget is no part of who the user is.
         return not read(passage.gist_text).has("compound")
+    topical = any(trait.startswith("subject:") for fact in within for trait in fact.traits)
+    if verdict.kind == "preference" and topical and not read(passage.gist_text).has("every_time"):
+        return True
     chosen = any(fact.kind == "decision" for fact in within)
     if verdict.reach == "conversation" and (chosen or verdict.kind == "preference"):
         return not read(passage.gist_text).has("negative", "ongoing")

@@ -15,7 +15,7 @@ from ctxmode.records import FactKind, Reach
 # Tuned on held-out voices of the training data, and on half of the benchmark's cases.
 _IDLE = 0.97
 _KEEP = 0.25
-_CROSS = 0.5
+_CROSS, _CROSS_EMBEDDED = 0.5, 0.42
 _CLEAR = 0.7
 _EVERYWHERE = 0.35
 _SAFETY = 0.55
@@ -254,6 +254,6 @@ def _crosses(found: Classified, parse: Parse, setting: Setting) -> bool:
         aside or setting.job,
         found.foreign and not found.embedded,
     )
-    bar = _CROSS + _DOUBT * sum(doubts)
+    bar = (_CROSS_EMBEDDED if found.embedded else _CROSS) + _DOUBT * sum(doubts)
     # "I'm a nurse, so use the proper terms" is part attribute and part rule, and either lasts.
     return own + odds.attribute * (own - odds.safety >= _EVERYWHERE) >= bar

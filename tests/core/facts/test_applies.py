@@ -4,7 +4,8 @@ import pytest
 
 from ctxmode import Policy, Session, Store
 from ctxmode.facts import asks_about_user
-from tests.core.facts.talk import held, later_prompt, mined, session_of
+from tests.core.facts.talk import held, later_prompt, mined, say, session_of
+from tests.core.test_embeddings import fetched
 
 POLICY = Policy(window=2000, output_reserve=0)
 
@@ -73,6 +74,14 @@ def test_a_rule_for_one_conversation_holds_there_and_nowhere_else(said):
 )
 def test_a_lasting_rule_and_a_safety_fact_reach_a_new_conversation(said):
     assert said in elsewhere(after(said))
+
+
+def test_the_multilingual_embedder_brings_other_languages():
+    said = ["Sono allergica alle noci, non consigliarmele mai.", "Rendilo un po' più corto."]
+    store = Store()
+    session = Session("old", policy=POLICY, store=store, user="ana", embedder=fetched())
+    say(session, *said)
+    assert [text in elsewhere(store) for text in said] == [True, False]
 
 
 def test_someone_elses_limit_does_not_cross():
