@@ -20,6 +20,7 @@ _LATEST = 2000
 _SOURCES = 5
 _SOURCE_WORDS = 60
 _LINK_WORDS = 48
+_RARE_LINK = 0.7
 _LINK_POSTINGS = 1500
 
 
@@ -76,4 +77,6 @@ def linked(slices: Sequence[IndexSlice], matched: Scores, asked: Mapping[int, fl
     scores = found.passage_scores[others]
     if not len(scores):
         return NO_SCORES
-    return Scores.of(found.passages[others], found.owners[others], scores / scores.max())
+    # Against one rare word of the best match at least, so that common words make no link.
+    scale = max(scores.max(), _RARE_LINK * max(weights.values()))
+    return Scores.of(found.passages[others], found.owners[others], scores / scale)

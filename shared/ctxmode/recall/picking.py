@@ -25,7 +25,8 @@ which is one thought, and for a reply that the question asks after."""
 _FAR = 2.5
 _WHOLE_SHARE = 0.45
 _BLANK_CHARS = 12
-_PRICE, _UNASKED_PRICE = -12.5, -10.5
+_NEARLY_ALL = 0.8
+_PRICE, _UNASKED_PRICE, _ANSWERED_PRICE = -12.5, -10.5, -10.0
 """The least chance of being wanted that pays for one token, as a logarithm. Below the first,
 LoCoMo and LongMemEval gained under half a point."""
 _NEARLY_BEST = 2.5
@@ -53,8 +54,7 @@ def best_passages(
 ) -> list[Candidate]:
     """Best value first. A long message may be there both whole and by its passages."""
     slices, question = evidence.slices, evidence.question
-    price = _PRICE if demand.claim else _UNASKED_PRICE
-    price -= question.gathers
+    price = _price(evidence, demand)
     shown = (demand.admitted & may_return(slices, weighed.messages)).nonzero()[0]
     value = weighed.odds - np.log((weighed.rows[:, SIZE] + _LINE_TOKENS).clip(_SHORTEST, 200))
     chosen = shown[top(value[shown], 8 + tokens // 12)]
@@ -92,6 +92,18 @@ def best_passages(
     return candidates_of(
         slices, messages[owners[order]], *columns, essential[kept], found[owners[order]]
     )
+
+
+def _price(evidence: Evidence, demand: Demand) -> float:
+    question = evidence.question
+    if question.gathers:
+        return (_PRICE if demand.claim else _UNASKED_PRICE) - 1
+    held = evidence.matches.words.passage_scores.max(initial=0)
+    # One passage has all of the question, which leaves little to hope for from faint matches.
+    answered = (
+        held >= max(_NEARLY_ALL * sum(question.weights.values()), 1) and not question.speakers
+    )
+    return _ANSWERED_PRICE if answered else _PRICE if demand.claim else _UNASKED_PRICE
 
 
 def _pieces(

@@ -128,7 +128,7 @@ def weigh(evidence: Evidence, seeds: int, signals: Signals) -> Weighed | None:
     chances /= chances.sum()
     if (second := values["link"] ** 2).any():
         # A second step, from "my sister is Mia" to Mia, is seldom needed, but then is the answer.
-        chances += signals.second_step * second / second.sum()
+        chances += signals.second_step * second / max(second.sum(), 1)
     odds = np.log(chances)
     return Weighed(messages, rows, values, odds, own, shared, literal)
 

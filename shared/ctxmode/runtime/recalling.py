@@ -20,8 +20,10 @@ from ctxmode.runtime.turn_input import TurnInput
 from ctxmode.runtime.view import ReadView
 from ctxmode.store import session_rows
 from ctxmode.text.ends import ends
+from ctxmode.text.terms import terms
 
 _QUERY_CHARS = 2000
+_PROFILE_TERMS = 3
 _SCREENED = 5
 """So many more hits are ranked than were asked for, since some may not be shown."""
 
@@ -114,12 +116,15 @@ def recall_for(
 ) -> _Recall | None:
     if inputs.question is None or not (context.policy.recalls and has_a_past(context, inputs)):
         return None
-    if asks_about_user(inputs.question.text):
+    asked = gist(inputs.question.text)
+    if len(terms(asked[:200])) <= _PROFILE_TERMS * (
+        1 if asked.isascii() else 3
+    ) and asks_about_user(asked):
         return None  # The profile answers that, without other people's and fictional "I".
     last = inputs.history[-1].parts if inputs.history else []
     said = [text_of(part.message) for part in last if part.entries and part.role != "tool"]
     query = replace(
-        _query(context, inputs.view, gist(inputs.question.text), meaning),
+        _query(context, inputs.view, asked, meaning),
         previous=gist("\n".join(said)),
         now=inputs.question.time,
         horizon=inputs.current.start,
