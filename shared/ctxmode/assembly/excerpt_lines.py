@@ -7,6 +7,7 @@ question and its answer unless they were one.
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
+from functools import lru_cache
 from itertools import groupby
 
 from ctxmode.assembly.parts import PartBuilder
@@ -59,16 +60,24 @@ def header(time: str, number: int, builder: PartBuilder) -> str:
 def line(passages: Sequence[Hit], builder: PartBuilder) -> str:
     """Passages of one message, in order."""
     first = passages[0]
-    speaker = builder.words("speakers", first.role)
-    if first.name and first.role != "tool":
-        speaker = first.name[:64]
-    if any(hit.outdated for hit in passages):
+    speaker = first.name[:64] if first.name and first.role != "tool" else None
+    speaker = speaker or builder.words("speakers", first.role)
+    if first.outdated:
         speaker += f" {builder.words('fillers', 'outdated')}"
-    text, end = "" if first.starts else f"{GAP} ", None
-    for hit in passages:
+    time = "" if first.role == "tool" else first.time
+    stretches = tuple([(hit.offset, hit.text) for hit in passages])
+    return _line(speaker, time, stretches, first.starts, passages[-1].ends)
+
+
+@lru_cache(maxsize=1024)
+def _line(
+    speaker: str, time: str, stretches: tuple[tuple[int, str], ...], starts: bool, ends: bool
+) -> str:
+    text, end = "" if starts else f"{GAP} ", None
+    for offset, words in stretches:
         if end is not None:
-            blank = hit.offset - end
+            blank = offset - end
             text += f" {GAP} " if blank > _BLANK_CHARS else "\n" if blank > 1 else " " * blank
-        text += hit.text if hit.role == "tool" else with_days(hit.text, hit.time)
-        end = hit.offset + len(hit.text)
-    return "- " + quoted(f"{speaker}: {text}{'' if passages[-1].ends else f' {GAP}'}")
+        text += with_days(words, time)
+        end = offset + len(words)
+    return "- " + quoted(f"{speaker}: {text}{'' if ends else f' {GAP}'}")

@@ -5,6 +5,7 @@ The answer depends on the question and the log, never on the window. Scores are 
 and on replays of LoCoMo and CrossWOZ.
 """
 
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -14,8 +15,9 @@ from ctxmode.recall.arrays import Array
 from ctxmode.recall.candidate_sources import on_days
 from ctxmode.recall.cues import PERSONAL
 from ctxmode.recall.index import ASSISTANT, DAY, KIND, ROLE, SIZE, USER
+from ctxmode.recall.matching import Matches
 from ctxmode.recall.query import Query
-from ctxmode.recall.slices import elsewhere, latest, not_in_prompt
+from ctxmode.recall.slices import IndexSlice, elsewhere, latest, not_in_prompt
 from ctxmode.recall.stance import Stance
 from ctxmode.recall.weighing import Evidence, Weighed, best_of_sitting
 
@@ -82,6 +84,13 @@ def demand_of(evidence: Evidence, weighed: Weighed, query: Query, threshold: flo
     admitted = here.admitted & (here.tokens > 0) | there.admitted
     claim = max(here.claim, min(there.claim, past.claim))
     return Demand(admitted, max(here.tokens, there.tokens), claim)
+
+
+def may_interest_chat(slices: Sequence[IndexSlice], matches: Matches) -> bool:
+    """Most turns are chat, and most chat fails this first test, which spares it the weighing."""
+    scores = matches.scores
+    best = scores.message_scores[not_in_prompt(slices, scores.messages)].max(initial=0)
+    return bool(best >= max(_PLAIN, matches.asked / 3))
 
 
 class _Past:

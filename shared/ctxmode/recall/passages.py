@@ -11,7 +11,7 @@ from bisect import bisect_left
 from ctxmode.blocks import media_type
 from ctxmode.messages import Message, blocks_of, calls_of, role_of, text_of
 from ctxmode.recall.cues import PERSONAL, has_cue, traits
-from ctxmode.recall.cutting import HEADING, Span, cut, size
+from ctxmode.recall.cutting import HEADING, PASSAGE_BYTES, Span, cut, size
 from ctxmode.recall.keywords import MOST_REPEATS, counted_codes
 from ctxmode.records import Entry
 from ctxmode.text.reasoning import answer_span
@@ -88,7 +88,9 @@ def _personal(message: Message) -> list[int]:
     said = utterance_of(Entry(0, message, ""))
     if not has_cue("personal", said.own):
         return []
-    own = (span for span in said.sentences if span.voice == "own")
+    own = [span for span in said.sentences if span.voice == "own"]
+    if len(own) == len(said.sentences) and len(said.text) <= PASSAGE_BYTES // 4:
+        return [own[0].start] if own else []  # It is one passage, so any place in it will do.
     return [start for start, end, _ in own if has_cue("personal", said.own[start:end])]
 
 

@@ -25,6 +25,7 @@ which is one thought, and for a reply that the question asks after."""
 _FAR = 2.5
 _WHOLE_SHARE = 0.45
 _BLANK_CHARS = 12
+_LINKED = 0.5
 _NEARLY_ALL = 0.8
 _PRICE, _UNASKED_PRICE, _ANSWERED_PRICE = -12.5, -10.5, -10.0
 """The least chance of being wanted that pays for one token, as a logarithm. Below the first,
@@ -55,7 +56,10 @@ def best_passages(
     """Best value first. A long message may be there both whole and by its passages."""
     slices, question = evidence.slices, evidence.question
     price = _price(evidence, demand)
-    shown = (demand.admitted & may_return(slices, weighed.messages)).nonzero()[0]
+    admitted = demand.admitted & may_return(slices, weighed.messages)
+    if price == _ANSWERED_PRICE and "meaning" not in weighed.signals:
+        admitted &= (weighed.literal > 0) | (weighed.signals["link"] >= _LINKED)
+    shown = admitted.nonzero()[0]
     value = weighed.odds - np.log((weighed.rows[:, SIZE] + _LINE_TOKENS).clip(_SHORTEST, 200))
     chosen = shown[top(value[shown], 8 + tokens // 12)]
     if not len(chosen):
@@ -85,7 +89,7 @@ def best_passages(
         essential &= (leads & matched)[owners[order]]
     found = weighed.own[chosen] >= _WELL_MATCHED * weighed.own[chosen].max()
     for name in weighed.signals.keys() & ("link", "meaning", "date", "speaker"):
-        found |= weighed.signals[name][chosen] >= 0.5
+        found |= weighed.signals[name][chosen] >= _LINKED
     kept = essential | (np.arange(len(order)) < count)
     order = order[kept]
     columns = rows[owners[order], POSITION], fields[order], scores[order], stale[order]

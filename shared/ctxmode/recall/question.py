@@ -165,12 +165,13 @@ def _vocative(name: str) -> re.Pattern[str]:
 def _weigh(words: Iterable[str], weight: float, signals: Signals) -> dict[int, float]:
     if not weight:
         return {}
-    return {
-        code(word): weight
-        * entry_of(word).rarity
-        * (signals.character if is_character(word) else 1)
-        for word in sorted(words)
-    }
+    worths = map(_worth, sorted(words))
+    return {key: weight * rarity * (signals.character if one else 1) for key, rarity, one in worths}
+
+
+@lru_cache(maxsize=8192)
+def _worth(word: str) -> tuple[int, float, bool]:
+    return code(word), entry_of(word).rarity, is_character(word)
 
 
 def _preamble(

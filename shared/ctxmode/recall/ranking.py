@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from ctxmode.policy import Policy
 from ctxmode.recall.arrays import top
-from ctxmode.recall.demand import MOST_TOKENS, Claim, demand_of
+from ctxmode.recall.demand import MOST_TOKENS, Claim, demand_of, may_interest_chat
 from ctxmode.recall.index import POSITION, Index
 from ctxmode.recall.matching import Sought, liken, match
 from ctxmode.recall.picking import Candidate, best_passages
@@ -16,9 +16,9 @@ from ctxmode.recall.slices import SHIFT, not_in_prompt, slices_for, speakers
 from ctxmode.recall.stance import Stance
 from ctxmode.recall.weighing import Evidence, Weighed, weigh
 
-_POSTINGS, _CHAT_POSTINGS = 8000, 2500
+_POSTINGS, _CHAT_POSTINGS = 8000, 1200
 _TOKENS_A_SEED = 32
-_CHAT_SEEDS = 12
+_CHAT_SEEDS, _CHAT_KEYWORDS = 6, 12
 _REFUSED = 20
 
 
@@ -68,7 +68,9 @@ def weigh_for(
         return None
     chat = question.stance == Stance.CHAT
     sought = Sought.of(question.weights, question.related)
-    matches = match(slices, sought, _CHAT_POSTINGS if chat else _POSTINGS)
+    matches = match(slices, sought, *((_CHAT_POSTINGS, _CHAT_KEYWORDS) if chat else (_POSTINGS,)))
+    if chat and query.vector is None and not may_interest_chat(slices, matches):
+        return None
     evidence = Evidence(slices, question, matches, *liken(slices, query.vector), query.intent)
     weighed = weigh(evidence, _CHAT_SEEDS + (0 if chat else tokens // _TOKENS_A_SEED), signals)
     return weighed and (evidence, weighed)

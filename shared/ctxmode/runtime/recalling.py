@@ -12,7 +12,7 @@ from ctxmode.messages import Message, text_of
 from ctxmode.policy import Policy
 from ctxmode.recall import Excerpt, Index, Query, Ranking
 from ctxmode.records import Entry, Hit, Summary
-from ctxmode.runtime import embedding, writing
+from ctxmode.runtime import embedding, preparing
 from ctxmode.runtime.context import Meaning, SessionContext
 from ctxmode.runtime.screening import Screen
 from ctxmode.runtime.search_filters import Names, When, filters_of, names_of
@@ -93,7 +93,7 @@ def _query(context: SessionContext, view: ReadView, text: str, meaning: Meaning 
         task=view.head.state.task,
         vector=meaning.vector if meaning else None,
         outdated=cache(partial(_outdated, view)),
-        intent=writing.intent(context, text),
+        intent=preparing.intent(context, text),
     )
 
 

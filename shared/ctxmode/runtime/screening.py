@@ -13,6 +13,7 @@ from ctxmode.recall import (
     sentences_kept,
     shares_words,
 )
+from ctxmode.recall.stance import Stance
 from ctxmode.records import Fact, Hit
 from ctxmode.runtime.view import ReadView
 from ctxmode.text.terms import terms
@@ -78,6 +79,8 @@ class Screen:
     def _without_orders(self, hit: Hit, question: Question) -> list[Hit]:
         """An order for another job comes back only if the question speaks of that order."""
         said = self._books_of(hit.session)[-1].said(hit.session, hit.position)
+        # Asked what happened, a message is a record, and only its plain orders are a danger.
+        said = [] if question.stance == Stance.PAST else said
         rules = [fact for fact in said if fact.kind == "rule" and fact.reach != "lasting"]
 
         def is_kept(sentence: str) -> bool:
