@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from ctxmode.recall.arrays import Array
 from ctxmode.recall.index import DAY, LENGTH, NAME, WORD
 from ctxmode.recall.keywords import MOST_REPEATS
 from ctxmode.recall.matching import NO_SCORES, Scores, Sought, match
+from ctxmode.recall.related import rarities
 from ctxmode.recall.slices import ROW, SHIFT, IndexSlice
 
 Days = Sequence[tuple[int, int]]
@@ -20,7 +22,7 @@ _LATEST = 2000
 _SOURCES = 5
 _SOURCE_WORDS = 60
 _LINK_WORDS = 48
-_RARE_LINK = 0.7
+_RARE_WORD, _RARE_LINK = 0.58, 0.7
 _LINK_POSTINGS = 1500
 
 
@@ -70,7 +72,8 @@ def linked(slices: Sequence[IndexSlice], matched: Scores, asked: Mapping[int, fl
         for word in index.words.rows[start : start + min(length, _SOURCE_WORDS), 0].tolist():
             if (key := word & ~MOST_REPEATS) not in asked:
                 weights[key] += score / length**0.5
-    if not weights:
+    rare = rarities(np.array(list(weights), np.uint32)) >= _RARE_WORD
+    if not (weights := dict(compress(weights.items(), rare.tolist()))):
         return NO_SCORES
     found = match(slices, Sought.of(weights), _LINK_POSTINGS, _LINK_WORDS).scores
     others = (found.owners[:, None] != sources).all(axis=1)

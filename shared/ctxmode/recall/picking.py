@@ -10,7 +10,15 @@ from ctxmode.recall.demand import Demand
 from ctxmode.recall.index import COUNT, FIRST, MESSAGE, POSITION, ROLE, SIZE, USER
 from ctxmode.recall.passages import END, START, TOKENS, UNDER
 from ctxmode.recall.query import Query
-from ctxmode.recall.slices import ROW, SHIFT, IndexSlice, may_return, outdated, passage_rows
+from ctxmode.recall.slices import (
+    ROW,
+    SHIFT,
+    IndexSlice,
+    elsewhere,
+    may_return,
+    outdated,
+    passage_rows,
+)
 from ctxmode.recall.stance import Stance
 from ctxmode.recall.weighing import Evidence, Weighed, best_of_sitting
 
@@ -25,8 +33,8 @@ which is one thought, and for a reply that the question asks after."""
 _FAR = 2.5
 _WHOLE_SHARE = 0.45
 _BLANK_CHARS = 12
-_LINKED = 0.5
-_NEARLY_ALL = 0.8
+_LINKED, _FAINTEST = 0.5, 0.1
+_NEARLY_ALL, _RARE = 0.8, 0.75
 _PRICE, _UNASKED_PRICE, _ANSWERED_PRICE = -12.5, -10.5, -10.0
 """The least chance of being wanted that pays for one token, as a logarithm. Below the first,
 LoCoMo and LongMemEval gained under half a point."""
@@ -59,6 +67,8 @@ def best_passages(
     admitted = demand.admitted & may_return(slices, weighed.messages)
     if price == _ANSWERED_PRICE and "meaning" not in weighed.signals:
         admitted &= (weighed.literal > 0) | (weighed.signals["link"] >= _LINKED)
+    if not (question.speakers or question.days):
+        admitted &= ~elsewhere(slices, query, weighed.messages) | _bears(weighed)
     shown = admitted.nonzero()[0]
     value = weighed.odds - np.log((weighed.rows[:, SIZE] + _LINE_TOKENS).clip(_SHORTEST, 200))
     chosen = shown[top(value[shown], 8 + tokens // 12)]
@@ -98,6 +108,14 @@ def best_passages(
     )
 
 
+def _bears(weighed: Weighed) -> Array:
+    """Whether anything ties a message to the question, apart from its kind."""
+    tied: Array = weighed.shared >= _FAINTEST * weighed.shared.max(initial=1e-9)
+    for name in weighed.signals.keys() & ("link", "meaning"):
+        tied |= weighed.signals[name] >= _LINKED
+    return tied
+
+
 def _price(evidence: Evidence, demand: Demand) -> float:
     question = evidence.question
     if question.gathers:
@@ -105,7 +123,7 @@ def _price(evidence: Evidence, demand: Demand) -> float:
     held = evidence.matches.words.passage_scores.max(initial=0)
     # One passage has all of the question, which leaves little to hope for from faint matches.
     answered = (
-        held >= max(_NEARLY_ALL * sum(question.weights.values()), 1) and not question.speakers
+        held >= max(_NEARLY_ALL * sum(question.weights.values()), _RARE) and not question.speakers
     )
     return _ANSWERED_PRICE if answered else _PRICE if demand.claim else _UNASKED_PRICE
 

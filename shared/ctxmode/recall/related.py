@@ -57,3 +57,11 @@ def entry_of(keyword: str) -> Word:
         return Word(_UNKNOWN_PAIR if len(keyword) <= 2 else 1)
     closeness = np.interp(np.arange(NEIGHBOURS), MARKS, row["closeness"] / 255)
     return Word(float(row["rarity"]) / 255, codes[row["near"]], closeness)
+
+
+def rarities(codes: Array) -> Array:
+    """By keyword code. What the table lacks, such as a name, is as rare as can be."""
+    known, rows = _table()
+    places = np.minimum(known.searchsorted(codes), len(known) - 1)
+    found: Array = np.where(known[places] == codes, rows["rarity"][places] / 255, 1)
+    return found

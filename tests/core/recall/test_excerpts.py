@@ -173,3 +173,23 @@ def test_of_many_conversations_only_the_likeliest_are_read(monkeypatch):
     monkeypatch.setattr(Index, "extend", lambda self, rows: read.add(self) or extend(self, rows))
     assert "Lakehurst" in shown(session.assemble("Where did I moor the zeppelin?"))
     assert 1 < len(read) < 60
+
+
+def test_a_conversation_that_shares_nothing_with_the_question_stays_out():
+    session = visited(
+        [said("My boys keep asking for a gecko.")],
+        [said("My router keeps dropping, so I moved it to the landing.")],
+    )
+    text = shown(session.assemble("Where did I move the router?"))
+    assert "landing" in text
+    assert "gecko" not in text
+
+
+def test_related_words_give_way_to_a_passage_that_has_the_whole_question():
+    asked = [said(f"How does autumn affect part {n}?") for n in range(40)]
+    session = holding(
+        buried(said("The bell fell off at the mill."), *chatter(9), *asked), policy=RETRIEVE
+    )
+    text = excerpts_of(session.assemble("Where did the bell fall off?"))
+    assert "at the mill" in text
+    assert "autumn" not in text
