@@ -46,7 +46,7 @@ class Shown:
             positions=whole_positions(turns, question).union(brought.positions),
             texts={text_of(part.message) for part in parts},
             cut="\n".join(text_of(part.message) for part in parts if part.notes),
-            remembered=joined(part.section for part in (brought, *facts)),
+            remembered=joined([brought.section, *(some.section for some in facts)]),
             places={(fact.session, fact.position) for some in facts for fact in some.facts},
             quotes=bool(brought.section.text),
         )

@@ -62,7 +62,8 @@ def code(keyword: str) -> int:
 
 def _pair_code(first: Points, second: Points) -> Points:
     """Plain arithmetic, so that a whole text's pairs can be coded at once."""
-    return (first << 16 | second) * _GOLDEN & _CODE_BITS
+    mixed: Points = (first << 16 | second) * _GOLDEN & _CODE_BITS
+    return mixed
 
 
 _STOP_CODES = {code(word) for word in STOP_WORDS if not word.isascii()}

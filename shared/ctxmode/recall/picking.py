@@ -62,50 +62,56 @@ def best_passages(
     evidence: Evidence, weighed: Weighed, query: Query, demand: Demand, tokens: int
 ) -> list[Candidate]:
     """Best value first. A long message may be there both whole and by its passages."""
-    slices, question = evidence.slices, evidence.question
-    price = _price(evidence, demand)
-    admitted = demand.admitted & may_return(slices, weighed.messages)
-    if price == _ANSWERED_PRICE and "meaning" not in weighed.signals:
-        admitted &= (weighed.literal > 0) | (weighed.signals["link"] >= _LINKED)
-    if not (question.speakers or question.days):
-        admitted &= ~elsewhere(slices, query, weighed.messages) | _bears(weighed)
-    shown = admitted.nonzero()[0]
-    value = weighed.odds - np.log((weighed.rows[:, SIZE] + _LINE_TOKENS).clip(_SHORTEST, 200))
-    chosen = shown[top(value[shown], 8 + tokens // 12)]
+    slices, question, price = evidence.slices, evidence.question, _price(evidence, demand)
+    shown = (demand.admitted & _eligible(evidence, weighed, query, price)).nonzero()[0]
+    sizes = (weighed.rows[shown, SIZE] + _LINE_TOKENS).clip(_SHORTEST, 4 * _PASSAGE_TOKENS)
+    chosen = shown[top(weighed.odds[shown] - np.log(sizes), 8 + tokens // 12)]
     if not len(chosen):
         return []
     messages, rows, odds = weighed.messages[chosen], weighed.rows[chosen], weighed.odds[chosen]
     owners, fields, value, costs = _pieces(evidence, messages, rows, tokens)
     value += odds[owners]
-    scores = np.exp((value - value.max()) / 4)
     stale = outdated(slices, query, messages)[owners]
-    scores = below_current(scores, stale)
-    order = best_first(scores)
+    scores = below_current(np.exp((value - value.max()) / 4), stale)
+
     least = min(price, value.max() - 1)
     if question.stance == Stance.CHAT:
         least = max(least, value.max() - _NEARLY_BEST)
     own = weighed.own[chosen] * (rows[:, ROLE] == USER if question.role == USER else 1)
-    matched = own >= _WELL_MATCHED * max(own.max(), 1e-9)
+    strong = own >= _WELL_MATCHED * max(own.max(), 1e-9)
     # The odds are surer of the best match than they should be, where a question has two subjects.
-    wanted = (matched & (rows[:, COUNT] == 1))[owners] & (demand.claim > 0)
-    order = order[((value >= least) | wanted)[order]]
-    count = (costs[order] - _LINE_TOKENS // 2).cumsum().searchsorted(tokens * 1.15) + 3
+    wanted = (value >= least) | (strong & (rows[:, COUNT] == 1))[owners] & (demand.claim > 0)
+    order = best_first(scores)
+    order = order[wanted[order]]
+
     essential = np.zeros(len(order), bool)
     if question.gathers:
-        leads = (odds == best_of_sitting(messages, rows, odds)) & (
-            odds >= odds.max() - _ONE_OF_MANY
-        )
+        leads = strong & (odds == best_of_sitting(messages, rows, odds))
         essential[np.unique(owners[order], return_index=True)[1]] = True
-        essential &= (leads & matched)[owners[order]]
-    found = weighed.own[chosen] >= _WELL_MATCHED * weighed.own[chosen].max()
+        essential &= (leads & (odds >= odds.max() - _ONE_OF_MANY))[owners[order]]
+    # Sizes are guesses, and the prompt may hold some of these already.
+    count = (costs[order] - _LINE_TOKENS // 2).cumsum().searchsorted(tokens * 1.15) + 3
+    kept = essential | (np.arange(len(order)) < count)
+    order, sources = order[kept], owners[order[kept]]
+    columns = rows[sources, POSITION], fields[order], scores[order], stale[order], essential[kept]
+    return candidates_of(slices, messages[sources], *columns, _matched(weighed, chosen)[sources])
+
+
+def _eligible(evidence: Evidence, weighed: Weighed, query: Query, price: float) -> Array:
+    slices, question = evidence.slices, evidence.question
+    eligible = may_return(slices, weighed.messages)
+    if price == _ANSWERED_PRICE and "meaning" not in weighed.signals:
+        eligible &= (weighed.literal > 0) | (weighed.signals["link"] >= _LINKED)
+    if not (question.speakers or question.days):
+        eligible &= ~elsewhere(slices, query, weighed.messages) | _bears(weighed)
+    return eligible
+
+
+def _matched(weighed: Weighed, chosen: Array) -> Array:
+    found: Array = weighed.own[chosen] >= _WELL_MATCHED * weighed.own[chosen].max()
     for name in weighed.signals.keys() & ("link", "meaning", "date", "speaker"):
         found |= weighed.signals[name][chosen] >= _LINKED
-    kept = essential | (np.arange(len(order)) < count)
-    order = order[kept]
-    columns = rows[owners[order], POSITION], fields[order], scores[order], stale[order]
-    return candidates_of(
-        slices, messages[owners[order]], *columns, essential[kept], found[owners[order]]
-    )
+    return found
 
 
 def _bears(weighed: Weighed) -> Array:

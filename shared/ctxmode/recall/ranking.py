@@ -73,7 +73,7 @@ def weigh_for(
         return None
     evidence = Evidence(slices, question, matches, *liken(slices, query.vector), query.intent)
     weighed = weigh(evidence, _CHAT_SEEDS + (0 if chat else tokens // _TOKENS_A_SEED), signals)
-    return weighed and (evidence, weighed)
+    return (evidence, weighed) if weighed else None
 
 
 def _refused(

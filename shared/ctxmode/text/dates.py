@@ -86,7 +86,7 @@ def with_days(text: str, time: str) -> str:
     if not time or not (_hint("en", "relative").search(text.lower()) or not text.isascii()):
         return text
     prose = _CODE.sub(lambda code: " " * len(code[0]), text) if "`" in text else text
-    pieces, later, at = [], {}, 0
+    pieces, later, at = [], dict[str, None](), 0
     day = datetime.fromisoformat(time).date()
     for period in periods(prose, day):
         if period.first == period.last == day and text.startswith(("?", "？"), period.end):
