@@ -74,7 +74,7 @@ def main():
         parts = []
         for caption, session, tab, selector in shots:
             page.goto("about:blank")
-            page.set_viewport_size({"width": 660 if "sent" in selector else 820, "height": 600})
+            page.set_viewport_size({"width": 660 if "sent" in selector else 920, "height": 600})
             page.set_content(page_of(session))
             page.wait_for_selector("body:not([aria-busy])")
             page.click(f"#{tab}-tab")
@@ -83,7 +83,7 @@ def main():
                 f'<div><h3>{caption}</h3><img src="data:image/png;base64,{picture}"></div>'
             )
         page.goto("about:blank")
-        page.set_viewport_size({"width": 1490, "height": 600})
+        page.set_viewport_size({"width": 1590, "height": 600})
         page.set_content(f"<style>{STYLE}</style>{''.join(parts)}")
         page.screenshot(path=HERE / "report.png", full_page=True)
 
