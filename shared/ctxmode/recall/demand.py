@@ -135,7 +135,8 @@ class _Past:
         best *= self.generosity if generous else 1
         best = max(best, self.alike[among].max() - _CHANCE_CONTRAST)
         tokens = _ASKED_TOKENS * best**3 * (_GATHERING if question.gathers else 1)
-        return int(min(max(tokens, _FEWEST_TOKENS), MOST_TOKENS))
+        most = _QUESTION_TOKENS if question.reacts else MOST_TOKENS
+        return int(min(max(tokens, _FEWEST_TOKENS), most))
 
     def from_here(self, here: Array) -> Demand:
         """Within a conversation doubt favours showing, as far as that keeps the prompt cheap."""

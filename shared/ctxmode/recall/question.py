@@ -55,6 +55,8 @@ class Question:
     """What the user has told of themself may bear on it."""
     of_talk: bool = False
     """It asks what was said."""
+    reacts: bool = False
+    """It opens as a reply to the turn before, and so is mostly about that."""
     taste: bool = False
     """It wants something that suits the user."""
     gathers: bool = False
@@ -112,6 +114,7 @@ def read(query: Query, names: Collection[str], last_day: int, signals: Signals) 
         related=related,
         personal=personal and role != ASSISTANT and not speakers,
         of_talk=of_talk,
+        reacts=has_cue("reaction", text),
         gathers=has_cue("gathers", point),
     )
 

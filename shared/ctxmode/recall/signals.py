@@ -8,9 +8,9 @@ class Signals:
     """Zero turns a signal off.
 
     The first six scale a keyword. The others add up to the logarithm of the odds that a message is
-    wanted; a match counts as its share of the best. They are rounded from the weights that
-    benchmarks/recall_signals.py fits to LoCoMo, LongMemEval, CrossWOZ and PrefEval, apart from
-    `meaning` and `intent`.
+    wanted; a match counts as its share of the best. They started from a fit to LoCoMo,
+    LongMemEval, CrossWOZ and PrefEval, of the kind that benchmarks/recall_signals.py
+    cross-validates. `meaning` and `intent` were not fitted.
     """
 
     character: float = 0.4

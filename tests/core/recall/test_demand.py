@@ -71,6 +71,8 @@ def test_a_clear_question_about_the_past_takes_the_room(text):
         "Wow, Ben, a greyhound! How do you like Dublin?",
         "Can you recommend a pub in Dublin?",
         "Is it far from Dublin?",
+        "Was at the race in Dublin with my greyhound!",
+        "Wow, nice! Who else raced in Dublin?",
         "我明天去故宫。",
         "那它离故宫远吗？",
     ],
