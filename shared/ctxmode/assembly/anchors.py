@@ -13,9 +13,8 @@ from ctxmode.assembly.parts import PartBuilder
 from ctxmode.assembly.report import Note
 from ctxmode.assembly.sections import Section, joined, label_cost, line_cost, quoted, section
 from ctxmode.facts import FactBook, Occasion, asks_about_user, statement
-from ctxmode.records import Fact, Hit
+from ctxmode.records import Fact
 from ctxmode.text.dates import with_days
-from ctxmode.text.sentences import sentences
 
 __all__ = ["Anchors", "FactSelector", "notes_on", "statement", "weighed", "when"]
 
@@ -45,23 +44,11 @@ class Anchors:
     def statements(self) -> frozenset[str]:
         return frozenset(map(statement, self.facts))
 
-    @cached_property
-    def _places(self) -> set[tuple[str, int | None]]:
-        return {(fact.session, fact.position) for fact in self.facts}
-
     def left_out_with(self, other: "Anchors") -> list[Fact]:
         """The facts that either left out, and whose words neither shows."""
         missing = {statement(fact): fact for fact in (*self.left_out, *other.left_out)}
         shown = self.statements | other.statements if missing else ()
         return [fact for words, fact in missing.items() if words not in shown]
-
-    def say(self, hit: Hit) -> bool:
-        """Whether these facts hold every sentence of a passage."""
-        if hit.text in self.statements:
-            return True
-        if (hit.session, hit.position) not in self._places:
-            return False
-        return all(any(part in said for said in self.statements) for part in sentences(hit.text))
 
 
 class FactSelector:

@@ -131,7 +131,7 @@ def _request(entry: Entry, passage: Passage, alone: bool, earlier: Sequence[Entr
 
 def _only_a_value(passage: Passage, stated: Sequence[Fact]) -> bool:
     """A deadline or a choice sounds like a limit, and is kept as a value or decision already."""
-    verdict = passage.verdict
+    verdict, parse = passage.verdict, read(passage.gist_text)
     within = [
         fact
         for fact in stated
@@ -139,29 +139,35 @@ def _only_a_value(passage: Passage, stated: Sequence[Fact]) -> bool:
     ]
     if not within or verdict.safety or verdict.kind == "retire":
         return False
-    if verdict.kind == "attribute" and "sure" not in verdict.marks:
+    if verdict.kind == "attribute":
         # An order or a budget is no part of who the user is.
-        return not read(passage.gist_text).has("compound")
+        lasting = any(fact.reach == "lasting" for fact in within)
+        return (lasting or "sure" not in verdict.marks) and not parse.has("compound")
+    if parse.has("every_time", "this_chat", "this_work", "of_replies"):
+        return False
     topical = any(trait.startswith("subject:") for fact in within for trait in fact.traits)
-    if verdict.kind == "preference" and topical and not read(passage.gist_text).has("every_time"):
+    if verdict.kind == "preference" and topical:
         return True
+    if parse.has("negative", "directs"):
+        return False
     chosen = any(fact.kind == "decision" for fact in within)
     if verdict.reach == "conversation" and (chosen or verdict.kind == "preference"):
-        return not read(passage.gist_text).has("negative", "ongoing")
-    return not read(passage.gist_text).has("compound", "negative") and any(
-        fact.kind == "value" and (verdict.kind != "attribute" or fact.reach == "lasting")
-        for fact in within
-    )
+        return not parse.has("ongoing")
+    named = any(fact.kind == "value" and "correction" not in fact.traits for fact in within)
+    return named and not parse.has("compound")
 
 
 def _is_a_rule_already(fact: Fact, statements: Sequence[Fact]) -> bool:
-    plain = fact.kind == "decision" and {"change", "pointed"}.isdisjoint(fact.traits)
-    return plain and any(
-        other.kind != "attribute"
-        and other.reach == "lasting"
-        and other.span[0] <= fact.span[0] < other.span[1]
+    """A decision that a lasting rule states, or the day on which a rule ends."""
+    around = (
+        other
         for other in statements
+        if other.kind != "attribute" and other.span[0] <= fact.span[0] < other.span[1]
     )
+    if "correction" in fact.traits:
+        return any(other.expires for other in around)
+    plain = fact.kind == "decision" and {"change", "pointed"}.isdisjoint(fact.traits)
+    return plain and any(other.reach == "lasting" for other in around)
 
 
 def _secrets(entry: Entry) -> Iterator[Fact]:

@@ -182,8 +182,10 @@ def _statement(found: Classified, parse: Parse, setting: Setting) -> Verdict | N
         certainty = max(1, round(9 * (keep + odds.attribute)))
         marked = frozenset(filter(marks.__getitem__, marks))
         return Verdict("attribute", "lasting", min(certainty, 9), marks=marked, slots=slots)
-    if odds.lasting + odds.conversation >= _RULE:
-        return Verdict("rule", "conversation", RULE_STRENGTH)
+    worded = setting.local or parse.has("this_work", "every_time", "directs")
+    if odds.lasting + odds.conversation >= _RULE and (worded or not parse.has("narrates")):
+        # When room is short, a rule that says how long it holds comes before an errand's terms.
+        return Verdict("rule", "conversation", RULE_STRENGTH - (not worded))
     if odds.limit + odds.taste >= _CROSS and not setting.local:
         # It is the user's own, and a later question may bear on it.
         return Verdict("preference", "lasting", _strength(odds), slots=("taste",))

@@ -16,6 +16,7 @@ from tests.core.facts.talk import session_of
         ("今天的天气每次都要放在开头。", False),
         ("For today, always answer in French.", True),
         ("Always answer in French until Friday.", True),
+        ("Answer in French until Friday.", True),
         ("Always answer in French for the rest of the day.", True),
         ("Never call me for the next two hours.", True),
         ("今天一律用英文回答。", True),
