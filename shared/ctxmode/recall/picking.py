@@ -108,8 +108,8 @@ def _eligible(evidence: Evidence, weighed: Weighed, query: Query, price: float) 
 
 
 def _matched(weighed: Weighed, chosen: Array) -> Array:
-    found: Array = weighed.own[chosen] >= _WELL_MATCHED * weighed.own[chosen].max()
-    for name in weighed.signals.keys() & ("link", "meaning", "date", "speaker"):
+    found: Array = weighed.own[chosen] > 0
+    for name in weighed.signals.keys() & ("link", "meaning", "date", "speaker", "answer_type"):
         found |= weighed.signals[name][chosen] >= _LINKED
     return found
 
