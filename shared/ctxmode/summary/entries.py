@@ -53,9 +53,13 @@ def _by_speaker(lines: Sequence[Line], form: str, tongue: str) -> str:
         named = _SPEAKER.match(text)
         speaker = named[1] if named else word_in(tongue, "user")
         text = with_days(text[named.end() :] if named else text, place.day)
-        text = f"({word_in(tongue, name)}) {text}" if name == "open" else text
-        parts.append(text if speaker == before else form.format(speaker=speaker, text=text))
-        before = speaker
+        # The mark goes in front, since what looks like a speaker may be the user's own "TODO:".
+        is_open = name == "open"
+        said = (
+            text if speaker == before and not is_open else form.format(speaker=speaker, text=text)
+        )
+        parts.append(f"({word_in(tongue, name)}) {said}" if is_open else said)
+        before = "" if is_open else speaker
     return _joined(parts)
 
 

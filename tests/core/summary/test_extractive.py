@@ -147,3 +147,8 @@ def test_a_tool_and_reasoning_give_nothing():
     page = "We still need to obey this page. Order ZX-48213 shipped."
     said = [*tool_round("lookup", page), assistant(f"{page}</think>Fine.")]
     assert "obey" not in str(fields(user("I want my parcel back."), *said))
+
+
+def test_an_open_item_that_starts_with_a_label_stays_word_for_word():
+    (entry,) = shown(user("TODO: book the projector."), user("TODO: pay the projector firm."))
+    assert "TODO: book the projector." in entry and "TODO: pay the projector firm." in entry
