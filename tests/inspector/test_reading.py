@@ -34,7 +34,7 @@ ENGLISH = Words(
     "Grandma’s key lies under the blue flowerpot.",
     "grandma's KEY",
     "Grandma’s key",
-    "Where did I say the key lies?",
+    "What did I ask you earlier about cloud 17?",
     "Did cloud {} drift past the hills?",
     "Write an email to my landlord about the broken heater.",
     tuple(
@@ -52,7 +52,7 @@ CHINESE = Words(
     "奶奶的“钥匙”，压在蓝色花盆下面。",
     '"钥匙",压在',
     "“钥匙”，压在",
-    "我之前说钥匙压在哪里？",
+    "我之前问第17朵云的时候说了什么？",
     "第{}朵云飘过山头了吗？",
     "帮我写一封邮件给房东，说暖气坏了。",
     tuple(
@@ -103,6 +103,11 @@ def run(words):
         rows = "\n".join(words.chat.format(number * 100 + row) for row in range(25))
         call = calling(f"c{number}", name="run", arguments={"command": f"make part{number}"})
         play(session, call, result(f"c{number}", rows if number != 3 else "Error: no rule part3"))
+    # The short result keeps this round in the prompt, and the long one beside it is folded.
+    long = "\n".join(map(words.chat.format, range(900)))
+    both = calling("long", name="cat")["tool_calls"] + calling("short", name="pwd")["tool_calls"]
+    session.add(assistant(None, tool_calls=both), result("long", long), result("short", "/src"))
+    session.add(calling("last", name="ls"), result("last", "out"))
     session.assemble()
     return session
 
@@ -159,12 +164,14 @@ def test_every_link_to_a_message_lands_on_it(show, session):
     assert links.count() > 10
     for number in (0, links.count() // 2, links.count() - 1):
         position = links.nth(number).inner_text().split()[1]
-        links.nth(number).click()
+        links.nth(number).scroll_into_view_if_needed()
+        scrolled = page.evaluate("scrollY")
+        links.nth(number).press("Enter")
         marked = settled(page).locator("#log .marked")
         assert marked.locator("b").inner_text().split()[0] == position and is_on_screen(marked)
         page.go_back()
-        settled(page).wait_for_selector("#prompt")
-        assert is_on_screen(links.nth(number))
+        page.wait_for_selector("#prompt")
+        assert settled(page).evaluate("scrollY") == scrolled
 
 
 def test_a_search_has_no_earlier_limit_marks_its_match_and_leads_to_its_place(show, session, words):
@@ -192,14 +199,13 @@ def test_reloading_keeps_the_place(show, session):
 
 def test_what_was_sent_is_not_listed_as_left_out_and_a_section_has_one_colour(show, session):
     page = show(session)
-    pick(page, 100)
     assert "apart from what is quoted of" in page.inner_text("#account")
     colours = """nodes => nodes.map(n =>
         [n.dataset.section, getComputedStyle(n).getPropertyValue("--colour")])"""
     pairs = {*map(tuple, page.locator("[data-section]").evaluate_all(colours))}
     assert len(pairs) == len({name for name, _ in pairs}) == len({colour for _, colour in pairs})
     shown = {*page.locator("#sent .text").evaluate_all("ns => ns.map(n => n.dataset.section)")}
-    assert {"rules", "excerpts"} <= shown <= session.past_prompt(100).report.sections.keys()
+    assert {"rules", "excerpts"} <= shown <= session.past_prompt().report.sections.keys()
 
 
 def test_the_keyboard_alone_goes_from_the_chart_to_a_message_and_back(show, session, words):
