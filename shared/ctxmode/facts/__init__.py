@@ -16,7 +16,7 @@ from ctxmode.facts.veil import is_veiled
 from ctxmode.facts.wording import statement
 from ctxmode.text.markers import StateFilter, strip_state
 
-VERSION = 9
+VERSION = 10
 """Stored facts of another version are mined again. It changes with the grammar and the model."""
 
 __all__ = [

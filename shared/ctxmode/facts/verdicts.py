@@ -123,6 +123,8 @@ def _by_construction(odds: Odds, parse: Parse) -> Odds:
         parse.has("this_chat") or (parse.has("this_work") and parse.has("duty"))
     ):
         odds = odds._replace(conversation=odds.conversation + odds.once, once=0)
+    if (lacking := _CLEAR - instructing(odds)) > 0 and parse.has("bans"):
+        odds = odds._replace(conversation=odds.conversation + lacking * (odds.others < _CROSS))
     if odds.attribute < _CROSS and parse.has("owns"):
         odds = odds._replace(attribute=_CROSS)
     if parse.has("of_another") or (parse.has("question") and parse.has("impersonal", "supposed")):

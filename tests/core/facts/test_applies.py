@@ -50,6 +50,7 @@ def test_a_request_a_question_and_others_words_are_no_rule(text):
         "这单必须发顺丰 别给我发中通了",
         "For the rest of this chat, reply in verse.",
         "Reply in verse for now, but not in other chats.",
+        "No speeches at the reception.",
         "In this story the dog can never die.",
         "Let's play twenty questions, and you only answer yes or no.",
         "For this session, don't ask before you delete files.",
