@@ -11,7 +11,7 @@ from langgraph.types import StateSnapshot
 from ctxmode import InputError, Session
 from ctxmode.bridge import Host, twin
 from ctxmode.runtime.events import logger
-from ctxmode.store import open_store
+from ctxmode.stores import open_store
 from ctxmode_langchain.callers import name_of
 from ctxmode_langchain.checkpoints import checkpoints_of, dated, history_of
 from ctxmode_langchain.conversations import logged

@@ -12,8 +12,8 @@ from langgraph.store.memory import InMemoryStore
 from ctxmode import Fact, InputError, Memory, Store
 from ctxmode.bridge import twin
 from ctxmode.messages import check_json, moment
-from ctxmode.store import open_store
 from ctxmode.store.database import Location
+from ctxmode.stores import open_store
 
 Namespace = tuple[str, ...]
 _USER = "{user_id}"

@@ -11,8 +11,8 @@ from llama_index.core.storage.chat_store.sql import SQLAlchemyChatStore
 from ctxmode import InputError, Session, Store
 from ctxmode.bridge import Host, twin
 from ctxmode.messages import Message
-from ctxmode.store import open_store
 from ctxmode.store.database import Location
+from ctxmode.stores import open_store
 from ctxmode_llamaindex import internals
 from ctxmode_llamaindex.views import to_dicts
 

@@ -20,7 +20,7 @@ from ctxmode.policy import Policy
 from ctxmode.records import Fact, Hit, Reference, Summary
 from ctxmode.runtime.events import Event
 from ctxmode.session import Session
-from ctxmode.store import Store
+from ctxmode.stores import Store
 from ctxmode.text.markers import StateFilter, strip_state
 
 __version__ = "0.1.0"

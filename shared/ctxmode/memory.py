@@ -15,7 +15,7 @@ from ctxmode.records import Fact, Reach
 from ctxmode.runtime import rederiving
 from ctxmode.runtime.recalling import checked_query
 from ctxmode.runtime.threads import twin
-from ctxmode.store import Store, decisions, deletions, owners, session_rows
+from ctxmode.store import Storage, decisions, deletions, owners, session_rows
 from ctxmode.store.decisions import Decision, target_of, wording_of
 from ctxmode.store.facts import Event
 
@@ -29,7 +29,9 @@ class Memory:
     method has an async twin whose name starts with `a`.
     """
 
-    def __init__(self, store: Store, *, user: str | None = None, shared: str | None = None) -> None:
+    def __init__(
+        self, store: Storage, *, user: str | None = None, shared: str | None = None
+    ) -> None:
         self._store = store
         self._user = user
         self._shared = shared

@@ -46,8 +46,9 @@ from ctxmode.runtime.events import OnEvent
 from ctxmode.runtime.models import LLM, NER, Allowance, Embedder, Models, OnFact
 from ctxmode.runtime.search_filters import Names, When
 from ctxmode.runtime.threads import twin
-from ctxmode.store import Store, log, open_store, summaries
+from ctxmode.store import log, summaries
 from ctxmode.store.database import Location
+from ctxmode.stores import Store, open_store
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -8,8 +8,7 @@ from threading import Event
 
 import pytest
 
-from ctxmode import Policy, Session, Store
-from ctxmode.store import store as stores
+from ctxmode import Policy, Session, Store, stores
 from tests.store.talk import (
     POLICY,
     QUESTION,

@@ -23,7 +23,8 @@ from ctxmode.runtime import calibration, prompting, writing
 from ctxmode.runtime.threads import twin
 from ctxmode.runtime.turn_input import logged_system
 from ctxmode.session import Session
-from ctxmode.store import Store, facts, log
+from ctxmode.store import facts, log
+from ctxmode.stores import Store
 from ctxmode.tokens import Counter
 
 T = TypeVar("T")

@@ -17,8 +17,8 @@ from ctxmode.policy import Policy
 from ctxmode.records import Fact
 from ctxmode.runtime.threads import twin
 from ctxmode.session import Session
-from ctxmode.store import Store, open_store
 from ctxmode.store.database import Location
+from ctxmode.stores import Store, open_store
 
 M = TypeVar("M")
 

@@ -11,7 +11,7 @@ import click
 from ctxmode.assembly.rendering import counted, one_line
 from ctxmode.cli import stores, terminal
 from ctxmode.messages import moment
-from ctxmode.store import Store
+from ctxmode.stores import Store
 
 _AGE = re.compile(r"([0-9]{1,5}) ?([hdw])")
 _UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}

@@ -15,7 +15,7 @@ from ctxmode.errors import BudgetError
 from ctxmode.messages import Message, role_of
 from ctxmode.policy import Policy
 from ctxmode.session import Session
-from ctxmode.store import Store
+from ctxmode.stores import Store
 from ctxmode.tokens import PROMPT_OVERHEAD
 from ctxmode.transcripts import Transcript, read_transcripts
 

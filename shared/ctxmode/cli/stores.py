@@ -17,8 +17,9 @@ from ctxmode.history import retention
 from ctxmode.messages import check_name
 from ctxmode.policy import Policy
 from ctxmode.session import Session
-from ctxmode.store import Store, schema, session_rows
+from ctxmode.store import Storage, schema, session_rows
 from ctxmode.store.database import url_of
+from ctxmode.stores import Store
 from ctxmode.transcripts import Transcript
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -59,12 +60,12 @@ def existing_session(location: str | Store, name: str, *, counts: bool = False) 
     return store.session(name, policy=policy)
 
 
-def is_unfinished(store: Store) -> bool:
+def is_unfinished(store: Storage) -> bool:
     """Whether a reader blocked the last deletion from clearing the store's files."""
     return bool(store._reader.scalar(select(schema.meta.c.unpurged)))
 
 
-def finish_deleting(store: Store) -> bool:
+def finish_deleting(store: Storage) -> bool:
     """For a deletion that is run again, and no longer finds what it names."""
     if unfinished := is_unfinished(store):
         retention.purge(store)

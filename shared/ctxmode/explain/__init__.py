@@ -13,8 +13,9 @@ from ctxmode.explain.phrase import Phrase
 from ctxmode.explain.places import places_of
 from ctxmode.explain.reading import past
 from ctxmode.policy import Policy
-from ctxmode.runtime.context import ReadView, SessionContext
+from ctxmode.runtime.context import SessionContext
 from ctxmode.runtime.recalling import checked_query, search
+from ctxmode.runtime.view import ReadView
 
 __all__ = ["Explanation", "Finding", "PastPrompt", "past_prompt", "why"]
 

@@ -12,7 +12,7 @@ from ctxmode.explain.places import Places, Said
 from ctxmode.explain.recalled import Recalled
 from ctxmode.messages import moment, now
 from ctxmode.records import Fact, Summary
-from ctxmode.runtime.context import ReadView
+from ctxmode.runtime.view import ReadView
 
 
 class Inquiry:

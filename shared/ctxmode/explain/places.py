@@ -9,7 +9,7 @@ from ctxmode.explain.past import words_of
 from ctxmode.explain.phrase import Phrase
 from ctxmode.facts import Occasion
 from ctxmode.records import Fact, Summary
-from ctxmode.runtime.context import ReadView
+from ctxmode.runtime.view import ReadView
 from ctxmode.store import log, summaries
 
 

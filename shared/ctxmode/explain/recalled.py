@@ -8,8 +8,8 @@ from ctxmode.assembly.decisions import WeighedPassage
 from ctxmode.explain.explanation import Fate, Finding
 from ctxmode.explain.past import PastPrompt
 from ctxmode.explain.places import Said
-from ctxmode.runtime.context import ReadView
 from ctxmode.runtime.recalling import gist
+from ctxmode.runtime.view import ReadView
 from ctxmode.store import log, schema
 from ctxmode.text.terms import terms
 

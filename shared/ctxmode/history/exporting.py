@@ -15,7 +15,7 @@ from ctxmode.policy import Policy
 from ctxmode.runtime.books import Scope
 from ctxmode.runtime.context import SessionContext
 from ctxmode.runtime.models import Models
-from ctxmode.store import Store, deletions, facts, session_rows
+from ctxmode.store import Storage, deletions, facts, session_rows
 
 FORMAT = "ctxmode.memory"
 _FOR_PEOPLE = ("id", "kind", "value", "quote", "reach", "time", "source", "session", "agent")
@@ -27,13 +27,13 @@ class _Export(BaseModel):
     decisions: list[SavedDecision]
 
 
-def _context(store: Store, name: str, user: str | None) -> SessionContext:
+def _context(store: Storage, name: str, user: str | None) -> SessionContext:
     policy = Policy()
     models = Models(None, None, None, policy.model_timeout)
     return SessionContext(name, Scope(user), policy, store, models, None)
 
 
-def exported(store: Store, user: str | None, owner: str, listing: Listing) -> dict[str, Any]:
+def exported(store: Storage, user: str | None, owner: str, listing: Listing) -> dict[str, Any]:
     names = [info.id for info in store.sessions(user)][::-1] if user else []
     return {
         "format": FORMAT,
@@ -48,7 +48,7 @@ def exported(store: Store, user: str | None, owner: str, listing: Listing) -> di
 
 
 def restore(
-    store: Store,
+    store: Storage,
     user: str | None,
     shared: str | None,
     owner: str,

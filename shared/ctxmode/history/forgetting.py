@@ -26,7 +26,7 @@ from ctxmode.runtime.compacting import rewritten
 from ctxmode.runtime.context import SessionContext
 from ctxmode.runtime.recalling import checked_query
 from ctxmode.store import (
-    Store,
+    Storage,
     decisions,
     deletions,
     facts,
@@ -227,7 +227,7 @@ def _left_of(fact: Fact, eraser: Eraser, before: str, after: str) -> Fact | None
 
 @contextmanager
 def erasure(
-    store: Store, owner: str | None, user: str | None, context: SessionContext | None = None
+    store: Storage, owner: str | None, user: str | None, context: SessionContext | None = None
 ) -> Iterator[Erasure]:
     """Without a user, only the context's own session is changed."""
     name = context.id if context else None

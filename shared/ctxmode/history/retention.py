@@ -10,7 +10,7 @@ from ctxmode.policy import Policy
 from ctxmode.runtime import rederiving
 from ctxmode.runtime.caches import cache_of
 from ctxmode.store import (
-    Store,
+    Storage,
     decisions,
     deletions,
     facts,
@@ -23,13 +23,13 @@ from ctxmode.store import (
 from ctxmode.store.session_rows import SessionRow
 
 
-def clear(store: Store, name: str) -> None:
+def clear(store: Storage, name: str) -> None:
     """Without the purge, whose cost grows with the whole store, and with no trace of it left."""
     _delete_session(store, name, noted=False)
     store._database.sweep()
 
 
-def forget_session(store: Store, name: str) -> int:
+def forget_session(store: Storage, name: str) -> int:
     deleted = _delete_session(store, name, noted=True)
     with store._database.transaction(write=True) as db:
         for user, ids in owners.disinherit(db, name).items():
@@ -41,7 +41,7 @@ def forget_session(store: Store, name: str) -> int:
     return deleted
 
 
-def _delete_session(store: Store, name: str, noted: bool) -> int:
+def _delete_session(store: Storage, name: str, noted: bool) -> int:
     with store._database.transaction(write=True) as db:
         family = session_rows.lock_family(db, name)
         if (gone := next((head for head in family if head.name == name), None)) is None:
@@ -54,7 +54,7 @@ def _delete_session(store: Store, name: str, noted: bool) -> int:
     return 1
 
 
-def forget_user(store: Store, user: str) -> int:
+def forget_user(store: Storage, user: str) -> int:
     with store._database.transaction(write=True) as db:
         family = session_rows.lock_family(db, None, user)
         for head in family:
@@ -65,7 +65,7 @@ def forget_user(store: Store, user: str) -> int:
     return len(family)
 
 
-def forget_shared(store: Store, name: str) -> int:
+def forget_shared(store: Storage, name: str) -> int:
     with store._database.transaction(write=True) as db:
         ids = {one.id for one in decisions.of_owner(db, owners.of_shared(name))}
         erase_shared(db, ids)
@@ -83,7 +83,7 @@ def erase_shared(db: Connection, ids: Collection[str]) -> None:
             session_rows.save_erased(db, head)
 
 
-def prune(store: Store, older_than: timedelta) -> int:
+def prune(store: Storage, older_than: timedelta) -> int:
     present = datetime.now(UTC)
 
     def is_old(time: str) -> bool:
@@ -140,7 +140,7 @@ def _delete_owner(db: Connection, name: str) -> int:
     return owners.delete(db, name)
 
 
-def purge(store: Store) -> None:
+def purge(store: Storage) -> None:
     """Whatever was deleted since the last purge that went through, by this call or an earlier."""
     cache_of(store).drop()
     meta = schema.meta

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable
 from ctxmode.history.aligning import Logged, Plan, Turn
 from ctxmode.messages import Message, calls_of, digest, role_of
 from ctxmode.runtime import preparing, writing
-from ctxmode.runtime.context import ReadView, SessionContext
+from ctxmode.runtime.context import SessionContext
+from ctxmode.runtime.view import ReadView
 from ctxmode.store import log, session_rows
 
 Version = tuple[int, int]

@@ -14,7 +14,8 @@ from ctxmode.messages import checked, digest, now
 from ctxmode.policy import settings_of
 from ctxmode.records import Entry, Fact, Summary
 from ctxmode.runtime import compacting, ledgers, rederiving, writing
-from ctxmode.runtime.context import ReadView, SessionContext
+from ctxmode.runtime.context import SessionContext
+from ctxmode.runtime.view import ReadView
 from ctxmode.store import bounded_logs, decisions, facts, log, owners, summaries
 from ctxmode.store.decisions import Decision
 from ctxmode.store.ledgers import as_json

@@ -15,7 +15,7 @@ from ctxmode.explain.reading import RecordReader
 from ctxmode.inspector.memories import ShownFacts, drafts_of, ledger_of, summaries_of
 from ctxmode.messages import Message, blocks_of, calls_of, is_text
 from ctxmode.records import Entry
-from ctxmode.runtime.context import ReadView
+from ctxmode.runtime.view import ReadView
 from ctxmode.session import Session
 from ctxmode.store import log, prompts
 from ctxmode.store.prompts import Record

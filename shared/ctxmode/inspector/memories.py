@@ -12,7 +12,8 @@ from ctxmode.messages import now
 from ctxmode.pointing import Catalogue
 from ctxmode.records import Entry, Fact, FactKind
 from ctxmode.runtime import ledgers
-from ctxmode.runtime.context import ReadView, SessionContext
+from ctxmode.runtime.context import SessionContext
+from ctxmode.runtime.view import ReadView
 from ctxmode.store import summaries
 from ctxmode.store.prompts import Record
 

@@ -13,7 +13,7 @@ from ctxmode.runtime.context import SessionContext
 from ctxmode.runtime.events import logger
 from ctxmode.runtime.models import Allowance
 from ctxmode.runtime.threads import callers_loop, given_up
-from ctxmode.store import Store
+from ctxmode.store import Storage
 
 _GRACE_SECONDS = 2
 """So long, and no longer, may a model that hangs hold up `close`."""
@@ -27,7 +27,7 @@ class _Worker:
     again: bool = True
 
 
-_workers: dict[tuple[Store, str], _Worker] = {}
+_workers: dict[tuple[Storage, str], _Worker] = {}
 _lock = threading.Lock()
 
 

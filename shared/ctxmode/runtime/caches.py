@@ -19,7 +19,7 @@ from ctxmode.facts import FactBook
 from ctxmode.recall import Index, IndexRow, Sketches, encode, is_current
 from ctxmode.records import Entry, Summary
 from ctxmode.runtime.books import HeldBook
-from ctxmode.store import Store, log, session_rows
+from ctxmode.store import Storage, log, session_rows
 from ctxmode.store.session_rows import Marks
 
 _FACT_BYTES = 2000
@@ -190,11 +190,11 @@ class SharedMemo:
             self._held[key] = value
 
 
-_caches: weakref.WeakKeyDictionary[Store, StoreCache] = weakref.WeakKeyDictionary()
+_caches: weakref.WeakKeyDictionary[Storage, StoreCache] = weakref.WeakKeyDictionary()
 if hasattr(os, "register_at_fork"):
     # Another thread may have held a lock, or been half way through a change.
     os.register_at_fork(after_in_child=_caches.clear)
 
 
-def cache_of(store: Store) -> StoreCache:
+def cache_of(store: Storage) -> StoreCache:
     return _caches.get(store) or _caches.setdefault(store, StoreCache(store._cache_bytes))

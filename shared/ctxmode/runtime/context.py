@@ -24,9 +24,9 @@ from ctxmode.runtime.caches import SharedMemo, cache_of
 from ctxmode.runtime.events import Event, Kind, OnEvent, emit
 from ctxmode.runtime.models import Models
 from ctxmode.runtime.threads import stop_if_given_up
-from ctxmode.runtime.view import ReadView as ReadView
+from ctxmode.runtime.view import ReadView
 from ctxmode.steps import Failure
-from ctxmode.store import Store, log, session_rows
+from ctxmode.store import Storage, log, session_rows
 from ctxmode.store.session_rows import SessionRow
 from ctxmode.tokens import counter_for
 
@@ -47,7 +47,7 @@ class SessionContext:
         session_id: str,
         scope: Scope,
         policy: Policy,
-        store: Store,
+        store: Storage,
         models: Models,
         on_event: OnEvent | None,
     ) -> None:

@@ -10,7 +10,8 @@ from ctxmode.assembly.parts import PartBuilder
 from ctxmode.assembly.turns import Turn, turns_of
 from ctxmode.ledger import Ledger
 from ctxmode.records import Entry
-from ctxmode.runtime.context import ReadView, SessionContext
+from ctxmode.runtime.context import SessionContext
+from ctxmode.runtime.view import ReadView
 from ctxmode.store import ledgers, log
 from ctxmode.store.session_rows import SessionRow
 

@@ -24,11 +24,12 @@ from ctxmode.runtime import (
     reporting,
 )
 from ctxmode.runtime.calibration import limit_of
-from ctxmode.runtime.context import Meaning, ReadView, SessionContext
+from ctxmode.runtime.context import Meaning, SessionContext
 from ctxmode.runtime.models import Allowance
 from ctxmode.runtime.pointing import with_pointed_at
 from ctxmode.runtime.reporting import Outcome
 from ctxmode.runtime.turn_input import TurnInput, turn_input_of
+from ctxmode.runtime.view import ReadView
 from ctxmode.store.session_rows import SessionRow
 
 _COMPACTIONS_TRIED = 3

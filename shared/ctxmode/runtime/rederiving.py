@@ -22,7 +22,7 @@ from ctxmode.runtime.books import book_of
 from ctxmode.runtime.caches import cache_of
 from ctxmode.runtime.compacting import rewritten
 from ctxmode.runtime.context import SessionContext
-from ctxmode.store import Store, facts, log, owners, session_rows, summaries
+from ctxmode.store import Storage, facts, log, owners, session_rows, summaries
 from ctxmode.store.facts import Event, family_of
 from ctxmode.store.session_rows import SessionRow
 
@@ -47,7 +47,7 @@ def for_session(context: SessionContext, *, bounded: bool = True, again: bool = 
 
 
 def catch_up(
-    store: Store, user: str | None, first: str | None, policy: Policy, *, bounded: bool = True
+    store: Storage, user: str | None, first: str | None, policy: Policy, *, bounded: bool = True
 ) -> None:
     """Mine one session again, and then its user's others, the latest first."""
     others = () if user is None else session_rows.mined_before(store._reader, user, judge.VERSION)
@@ -57,7 +57,7 @@ def catch_up(
             left -= read
 
 
-def _step(store: Store, name: str, policy: Policy) -> int:
+def _step(store: Storage, name: str, policy: Policy) -> int:
     """Returns how many positions it read."""
     db = store._reader
     seen = session_rows.read(db, name)

@@ -22,7 +22,8 @@ from ctxmode.policy import Policy
 from ctxmode.records import Entry, Frame, Summary
 from ctxmode.runtime import ledgers
 from ctxmode.runtime.calibration import learned_ceiling
-from ctxmode.runtime.context import ReadView, SessionContext
+from ctxmode.runtime.context import SessionContext
+from ctxmode.runtime.view import ReadView
 from ctxmode.store import log
 from ctxmode.text.dates import local
 from ctxmode.tokens import MESSAGE_OVERHEAD

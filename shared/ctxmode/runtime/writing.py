@@ -16,9 +16,14 @@ from ctxmode.messages import (
 from ctxmode.runtime import deleted, sketching
 from ctxmode.runtime.caches import cache_of
 from ctxmode.runtime.context import SessionContext
-from ctxmode.runtime.preparing import Batch, Tail, batch_of, marks_of, new_line, tail_of
-from ctxmode.runtime.preparing import intent as intent
-from ctxmode.runtime.preparing import prepared as prepared
+from ctxmode.runtime.preparing import (
+    Batch,
+    Tail,
+    batch_of,
+    marks_of,
+    new_line,
+    tail_of,
+)
 from ctxmode.runtime.threads import given_up
 from ctxmode.store import bounded_logs, facts, ledgers, log, prompts, summaries, vectors
 from ctxmode.store.owners import new_mark

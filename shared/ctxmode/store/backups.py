@@ -14,7 +14,7 @@ from ctxmode.errors import InputError, StoreError
 from ctxmode.store.database import Location, url_of
 from ctxmode.store.owners import new_mark
 from ctxmode.store.schema import meta, owners, sessions
-from ctxmode.store.store import Store
+from ctxmode.store.storage import Storage
 
 _WAIT_SECONDS = 15
 _SIDE_FILES = ("-wal", "-shm", "-journal")
@@ -51,7 +51,7 @@ def restore(location: Location, backup: Path) -> tuple[int, Path | None]:
         raise InputError(f"{target} is not a ctxmode store. Move it away, or give another file.")
     with _explained(f"Cannot restore {backup} to {target}"), _copy_of(backup, target) as made:
         copy, count = made
-        Store(copy, create=False).close()  # Brings an older format up to date.
+        Storage(copy, create=False).close()  # Brings an older format up to date.
         moved = _move_away(target) if _is_damaged(target) else None
         target.touch(mode=0o600)
         with closing(_connect(copy)) as source, closing(_connect(target)) as db:

@@ -217,7 +217,7 @@ def sketches(db: Connection, ids: Sequence[int]) -> dict[int, bytes | None]:
     found: dict[int, bytes | None] = {}
     for first in range(0, len(ids), 5000):
         some = select(_c.id, _c.sketch).where(_c.id.in_(ids[first : first + 5000]))
-        found.update(db.execute(some).tuples().all())
+        found.update((row[0], row[1]) for row in db.execute(some))
     return found
 
 

@@ -1,38 +1,25 @@
-"""A database of sessions, and what can be done to it as a whole."""
+"""The store that applications hold, and what can be done to it as a whole."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any
 
 from cachetools import LRUCache
-from sqlalchemy import URL, select
+from sqlalchemy import URL
 
 from ctxmode.errors import InputError
+from ctxmode.history import retention
+from ctxmode.memory import Memory
 from ctxmode.messages import check_name
-from ctxmode.store import copying, owners, session_rows
+from ctxmode.store import Storage, copying, session_rows
 from ctxmode.store.database import Location, url_of
-from ctxmode.store.opening import open_database, opening
-from ctxmode.store.reader import reader_of
-from ctxmode.store.schema import sessions
+from ctxmode.store.opening import opening
 
 if TYPE_CHECKING:
-    from ctxmode.memory import Memory
     from ctxmode.session import Session
 
-_LONGEST_TIMEOUT = 3600
 
-
-@dataclass(frozen=True)
-class SessionInfo:
-    id: str
-    user: str | None
-    messages: int
-    created: str
-    updated: str
-
-
-class Store:
+class Store(Storage):
     """Where sessions live: in memory, in a SQLite file or in PostgreSQL.
 
     `timeout` is how many seconds to wait for a lock or a connection. `durable` makes SQLite sync
@@ -40,81 +27,20 @@ class Store:
     Without `create`, a store that does not exist yet is an error.
     """
 
-    def __init__(
-        self,
-        location: Location = None,
-        *,
-        timeout: float = 15.0,
-        durable: bool = False,
-        cache_mb: int = 256,
-        create: bool = True,
-    ) -> None:
-        if not isinstance(timeout, int | float) or not 0 < timeout <= _LONGEST_TIMEOUT:
-            raise InputError(
-                f"timeout must be above 0 and at most {_LONGEST_TIMEOUT} seconds; "
-                f"got {timeout!r:.40}."
-            )
-        if not isinstance(cache_mb, int | float) or not cache_mb >= 0:
-            raise InputError(f"cache_mb must be a number of megabytes; got {cache_mb!r:.40}.")
-        self._url = url_of(location)
-        self._cache_bytes = cache_mb * 2**20
-        self._database = open_database(self._url, timeout, bool(durable), create)
-        self._reader = reader_of(self._database)
-
-    def __repr__(self) -> str:
-        return f"Store({self._database.name!r})"
-
-    def __reduce__(self) -> NoReturn:
-        raise TypeError(
-            "A store, and a session on it, cannot be pickled or deep-copied. "
-            "Open it again from its path or URL, or pass session.snapshot()."
-        )
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.close()
-
-    def __deepcopy__(self, memo: object) -> Self:
-        # Frameworks copy the objects that hold a store; a copy must reach the same sessions.
-        return self
-
-    def close(self) -> None:
-        """Close idle connections. Using the store again opens new ones."""
-        self._database.close()
-
-    def sessions(self, user: str | None = None) -> list[SessionInfo]:
-        """Every session, or one user's, the most recently written first."""
-        query = select(*sessions.c["name", "owner", "length", "created", "updated"])
-        if user is not None:
-            query = query.where(sessions.c.owner == check_name("user", user))
-        rows = self._reader.execute(query.order_by(sessions.c.updated.desc(), sessions.c.id.desc()))
-        return [SessionInfo(*row) for row in rows]
-
-    def users(self) -> list[str]:
-        """Everyone who has a session or a memory, in order of name."""
-        talked = self._reader.scalars(select(sessions.c.owner).distinct())
-        return sorted({*filter(None, talked), *owners.users(self._reader)})
-
     def session(self, session_id: str, **options: Any) -> "Session":
         """A session opened as the user whom it belongs to, for an operator's own tools."""
-        from ctxmode.session import Session
+        from ctxmode.session import Session  # A session opens its own store.
 
         head = session_rows.read(self._reader, check_name("session id", session_id))
         own: dict[str, Any] = {"user": head.owner, "agent": head.audience or None} if head else {}
         return Session(session_id, store=self, **own | options)
 
-    def user(self, name: str) -> "Memory":
+    def user(self, name: str) -> Memory:
         """What is remembered about a user, to list, edit and delete."""
-        from ctxmode.memory import Memory
-
         return Memory(self, user=check_name("user", name))
 
-    def shared(self, name: str) -> "Memory":
+    def shared(self, name: str) -> Memory:
         """The memories of a team or organisation, which sessions with `shared=[name]` read."""
-        from ctxmode.memory import Memory
-
         return Memory(self, shared=check_name("shared memory's name", name))
 
     def forget(
@@ -124,8 +50,6 @@ class Store:
 
         Returns how many sessions went; for a shared memory, how many facts.
         """
-        from ctxmode.history import retention
-
         ways: list[tuple[str, str | None, Callable[[Store, str], int]]] = [
             ("session id", session, retention.forget_session),
             ("user", user, retention.forget_user),
@@ -141,8 +65,6 @@ class Store:
 
         A user's lasting memory stays for as long as the user has any session left.
         """
-        from ctxmode.history import retention
-
         if not isinstance(older_than, timedelta) or older_than < timedelta(0):
             raise InputError("older_than must be a timedelta that is not negative.")
         return retention.prune(self, older_than)
