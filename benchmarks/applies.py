@@ -102,14 +102,14 @@ def percent(results):
     return f"{100 * mean(results):.0f}% of {len(results)}"
 
 
-def chosen(name):
-    items = lines(options.data / name)
+def chosen(path):
+    items = lines(path)
     return items if options.half is None else items[options.half :: 2]
 
 
 def scope():
     results = defaultdict(list)
-    for number, item in enumerate(chosen("scope.jsonl")):
+    for number, item in enumerate(chosen(options.scope or options.data / "scope.jsonl")):
         group = item["language"] if item["language"] in UNRELATED else "other"
         language, label = group.replace("other", "en"), item["label"]
         talks = fillers(language)[: options.fillers]
@@ -138,7 +138,7 @@ def scope():
 
 def profiles():
     current, stale, others = [], [], []
-    for number, user in enumerate(chosen("profiles.jsonl")):
+    for number, user in enumerate(chosen(options.data / "profiles.jsonl")):
         language, facts = user["lang"], user["facts"]
         talk = fillers(language)[number % len(fillers(language))]
         chats = [talk[at : at + 8] for at in range(0, 240, 8)]
@@ -224,6 +224,7 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--embedder", action="store_true", help="use the default LocalEmbedder")
+    parser.add_argument("--scope", type=Path, help="a file in place of DATA/scope.jsonl")
     parser.add_argument("--half", type=int, choices=(0, 1), help="0 was seen during tuning")
     parser.add_argument("--fillers", type=int, help="how many conversations to vary")
     parser.add_argument("--show", action="store_true", help="list the mistakes")
