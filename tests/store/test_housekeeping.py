@@ -6,7 +6,7 @@ import pytest
 
 from ctxmode import InputError, Store
 from tests.store.tables import age, assert_whole, places_holding, rows_of
-from tests.store.talk import POLICY, QUESTION, chat, embedder, session_in, turn, user
+from tests.store.talk import POLICY, QUESTION, assistant, chat, embedder, session_in, turn, user
 
 
 def test_sessions_are_listed_newest_first(store):
@@ -32,8 +32,13 @@ def test_everything_moves_to_postgresql_and_back(path, postgres_url, tmp_path):
     session_in(source, "sibling", user="ana").pin("cache", "Redis")
     source.user("ana").add("Never fax me.")
     session.forget(text="lantern")
-    session.assemble(QUESTION)
-    assert all(rows_of(source).values())
+    session.add(user("Read the twenty parts."))
+    for number in range(20):
+        function = {"name": "read_file", "arguments": f'{{"path": "part{number}.py"}}'}
+        result = {"role": "tool", "tool_call_id": "c", "content": "value = 1\n" * 40}
+        session.add(assistant(None, tool_calls=[{"id": "c", "function": function}]), result)
+    session.assemble()
+    assert [table for table, rows in rows_of(source).items() if not rows] == []
 
     assert source.copy_to(postgres_url) == 2
     assert Store(postgres_url).copy_to(tmp_path / "back.db") == 2

@@ -21,14 +21,19 @@ def tongue_of(text: str) -> str:
     text = text[:_SAMPLE_CHARS].lower()
     found = _WORD.findall(text)
     letters = sum(map(len, found))
-    scores = {}
-    for code, tongue in _tongues().items():
-        if "common" in tongue:
-            scores[code] = sum(map(set(tongue["common"].split()).__contains__, found))
-        elif len(re.findall(tongue["script"], text)) > _SCRIPT_SHARE * letters:
-            return code
+    scores = {
+        code: sum(map(set(tongue["common"].split()).__contains__, found))
+        for code, tongue in _tongues().items()
+        if "common" in tongue
+    }
     best = max(scores, key=scores.__getitem__)
-    return best if scores[best] >= max(_FEWEST_COMMON, len(found) / 12) else ""
+    spaced = best if scores[best] >= max(_FEWEST_COMMON, len(found) / 12) else ""
+    for code, tongue in _tongues().items():
+        written = len(re.findall(tongue["script"], text)) if code not in scores else 0
+        # A name in another script does not change the language of the sentence around it.
+        if written > _SCRIPT_SHARE * letters and not (spaced and written < len(found)):
+            return code
+    return spaced
 
 
 def name_of(code: str) -> str:
