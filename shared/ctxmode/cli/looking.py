@@ -11,7 +11,7 @@ from ctxmode.assembly.rendering import one_line
 from ctxmode.cli import stores, terminal
 from ctxmode.inspector import write_page
 from ctxmode.records import Fact
-from ctxmode.store.facts import as_json as fields_of
+from ctxmode.store.facts import FACT
 
 
 @click.command(short_help="Write a web page that shows a session's prompts.")
@@ -87,7 +87,7 @@ def facts(store: str, session: str, history: bool, as_json: bool) -> None:
 
 def fact_as_json(fact: Fact) -> dict[str, Any]:
     later = fact.superseded_by
-    return fields_of(fact) | {"session": fact.session, "superseded_by": later and fields_of(later)}
+    return FACT.dump(fact) | {"session": fact.session, "superseded_by": later and FACT.dump(later)}
 
 
 def source_of(fact: Fact, session: str = "") -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 LANGUAGES = ("en", "zh")
 
-_HAN = re.compile(r"[\u3400-\u9fff]")
+HAN = re.compile(r"[\u3400-\u9fff]")
 _KANA_OR_HANGUL = re.compile(r"[\u3040-\u30ff\uac00-\ud7af]")
 _WORD = re.compile(r"[A-Za-z]+")
 
@@ -31,4 +31,4 @@ def detect(text: str) -> str:
     if text.isascii():
         return "en"
     others = len(_WORD.findall(text)) + 4 * len(_KANA_OR_HANGUL.findall(text))
-    return "zh" if len(_HAN.findall(text)) > others else "en"
+    return "zh" if len(HAN.findall(text)) > others else "en"

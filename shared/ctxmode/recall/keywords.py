@@ -9,6 +9,7 @@ from zlib import crc32
 
 import numpy as np
 
+from ctxmode.languages import HAN
 from ctxmode.recall.arrays import Array
 from ctxmode.text.terms import STOP_WORDS, UNSPACED, ascii_words, runs, term, terms
 
@@ -23,7 +24,6 @@ _KNOWN_WORDS = 50_000
 _DIGIT = re.compile("[0-9０-９]")
 _JOINT = re.compile(r"[-_./:@#][a-zA-Z0-9]")
 _JOINED = re.compile(r"(?<![a-z0-9])[a-z0-9]++(?:[-_./:@#][a-z0-9]++)++")
-_HAN = re.compile(r"[\u3400-\u9fff]")
 _UNSPACED = re.compile(f"[{UNSPACED}]{{1,2}}")
 
 Points = TypeVar("Points", int, Array)
@@ -35,7 +35,7 @@ def keywords(text: str) -> list[str]:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text)
         # Many Chinese words are one character, and pairs never match those in a new context.
-        found += [letter for letter in _HAN.findall(text) if letter not in STOP_WORDS]
+        found += [letter for letter in HAN.findall(text) if letter not in STOP_WORDS]
     return found + _identifiers(text)
 
 

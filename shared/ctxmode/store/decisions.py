@@ -14,8 +14,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, select
 from ctxmode.messages import fingerprint, now
 from ctxmode.records import Fact
 from ctxmode.store import owners
-from ctxmode.store.facts import FACT, Event, family_of, stamp
-from ctxmode.store.owners import new_mark
+from ctxmode.store.facts import FACT, LAST, Event, family_of, mark_changed, stamp
 from ctxmode.store.prepared import Prepared
 from ctxmode.store.schema import decisions
 from ctxmode.store.session_rows import SessionRow
@@ -23,7 +22,6 @@ from ctxmode.store.shapes import Shape
 from ctxmode.text.terms import squash
 
 Action = Literal["pin", "add", "edit", "retire"]
-_LAST = 2**31
 
 
 class Target(NamedTuple):
@@ -112,12 +110,12 @@ def _read(rows: Iterable[Sequence[Any]]) -> list[Decision]:
     return [_BODY.load(row[0] | dict(zip(_COLUMNS, row[1:], strict=True))) for row in rows]
 
 
-def of_session(db: Connection, session: int, first: int = 0, stop: int = _LAST) -> list[Decision]:
+def of_session(db: Connection, session: int, first: int = 0, stop: int = LAST) -> list[Decision]:
     where = {"name": session, "first": first, "last": stop - 1}
     return _read(_SINCE.read(db, where)) if first < stop else []
 
 
-def of_owner(db: Connection, owner: str, first: int = 0, stop: int = _LAST) -> list[Decision]:
+def of_owner(db: Connection, owner: str, first: int = 0, stop: int = LAST) -> list[Decision]:
     where = {"name": owner, "first": first, "last": stop - 1}
     return _read(_OWNED.read(db, where)) if first < stop else []
 
@@ -144,13 +142,13 @@ def insert(db: Connection, head: SessionRow | None, decision: Decision) -> None:
             row["owner_number"] = owner.number(decision.said)
     db.execute(decisions.insert(), row | {"body": body_of(decision)})
     if decision.targets:
-        _changed(db, head, [decision.owner])
+        mark_changed(db, head, [decision.owner])
 
 
 def rewrite(db: Connection, head: SessionRow | None, decision: Decision) -> None:
     values = {"action": decision.action, "body": body_of(decision)}
     db.execute(decisions.update().where(_c.key == decision.key).values(values))
-    _changed(db, head, [decision.owner])
+    mark_changed(db, head, [decision.owner])
 
 
 def delete(db: Connection, head: SessionRow | None, decision: Decision) -> None:
@@ -169,16 +167,9 @@ def bequeath(db: Connection, head: SessionRow) -> None:
     pins = decisions.update().where(own, _c.action == "pin")
     db.execute(pins.values(pruned_from=fingerprint(head.name)))
     kept = decisions.update().where(own).values(session=None, number=None).returning(_c.owner)
-    _changed(db, head, db.scalars(kept).all())
+    mark_changed(db, head, db.scalars(kept).all())
 
 
 def _delete(db: Connection, head: SessionRow | None, which: ColumnElement[bool]) -> None:
     if gone := db.scalars(decisions.delete().where(which).returning(_c.owner)).all():
-        _changed(db, head, gone)
-
-
-def _changed(db: Connection, head: SessionRow | None, whose: Iterable[str | None]) -> None:
-    if head:
-        head.facts_epoch = new_mark()
-    for owner in set(filter(None, whose)):
-        owners.revise(db, owner)
+        mark_changed(db, head, gone)

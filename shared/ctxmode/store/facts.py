@@ -23,9 +23,8 @@ FACT = Shape(
     span=tuple,
     traits=tuple,
 )
-as_json = FACT.dump
 
-_LAST = 2**31
+LAST = 2**31
 
 
 class Event(NamedTuple):
@@ -43,7 +42,7 @@ class Event(NamedTuple):
     @property
     def order(self) -> tuple[float, float, int, int]:
         position = self.fact.position
-        return self.said, self.recorded, _LAST if position is None else position, self.number or 0
+        return self.said, self.recorded, LAST if position is None else position, self.number or 0
 
 
 _c = facts.c
@@ -123,12 +122,12 @@ def _events(rows: Iterable[Sequence[Any]]) -> list[Event]:
     return sorted((Event(FACT.load(row[0]), *row[1:]) for row in rows), key=lambda e: e.order)
 
 
-def of_session(db: Connection, session: int, first: int = 0, stop: int = _LAST) -> list[Event]:
+def of_session(db: Connection, session: int, first: int = 0, stop: int = LAST) -> list[Event]:
     where = {"name": session, "first": first, "last": stop - 1}
     return _events(_SINCE.read(db, where)) if first < stop else []
 
 
-def lasting(db: Connection, owner: str, first: int = 0, stop: int = _LAST) -> list[Event]:
+def lasting(db: Connection, owner: str, first: int = 0, stop: int = LAST) -> list[Event]:
     where = {"name": owner, "first": first, "last": stop - 1}
     return _events(_LASTING.read(db, where)) if first < stop else []
 
@@ -150,7 +149,7 @@ def between(db: Connection, head: SessionRow, start: int, stop: int) -> list[Eve
 
 def rewrite(db: Connection, head: SessionRow | None, event: Event) -> None:
     db.execute(facts.update().where(_c.key == event.key).values(body=FACT.dump(event.fact)))
-    _changed(db, head, [event.owner])
+    mark_changed(db, head, [event.owner])
 
 
 def retract(db: Connection, head: SessionRow, position: int) -> None:
@@ -182,15 +181,16 @@ def bequeath(db: Connection, head: SessionRow) -> None:
         detached = {"session": None, "number": None, "position": None, "body": body}
         left = facts.update().where(_c.key == event.key).values(pruned_from=fingerprint(head.name))
         db.execute(left.values(detached))
-        _changed(db, head, [event.owner])
+        mark_changed(db, head, [event.owner])
 
 
 def _delete(db: Connection, head: SessionRow | None, which: ColumnElement[bool]) -> None:
     if gone := db.execute(facts.delete().where(which).returning(_c.owner, _c.owner_number)).all():
-        _changed(db, head, [owner for owner, number in gone if number is not None])
+        mark_changed(db, head, [owner for owner, number in gone if number is not None])
 
 
-def _changed(db: Connection, head: SessionRow | None, whose: Iterable[str | None]) -> None:
+def mark_changed(db: Connection, head: SessionRow | None, whose: Iterable[str | None]) -> None:
+    """Have readers of this session's and these owners' memories start afresh."""
     if head:
         head.facts_epoch = new_mark()
     for owner in set(filter(None, whose)):

@@ -72,10 +72,6 @@ class Utterance:
     def language(self) -> str:
         return detect(self.spoken.strip() or self.text[:READ_CHARS])
 
-    def voice_at(self, offset: int) -> Voice:
-        spans = (*self.others, *self.sentences)
-        return next((voice for start, end, voice in spans if start <= offset < end), "own")
-
 
 def utterance_of(entry: Entry) -> Utterance:
     """`"own_words"` on a message is False, or the start and end of the part that is its own."""
