@@ -7,7 +7,7 @@ from background import background
 from corpus import KINDS, targets
 from scipy import optimize, sparse
 
-from ctxmode.facts.classifier import WIDTH, batch_of, inputs_of, softmax, windows_of
+from ctxmode.facts.classifier import WIDTH, cells_of, inputs_of, softmax
 from ctxmode.facts.lexicon import BUCKETS, lexicon
 
 # Tuned on voices held out of the training data.
@@ -91,18 +91,29 @@ def fit_convolution(messages, common, seed):
     return weights
 
 
+def _end_to_end(sentences, common):
+    """Their cells, with one set of gaps between two, and where each one's windows start."""
+    cells, starts = [], []
+    for sentence in sentences:
+        del cells[1 - WIDTH :]
+        starts.append(len(cells))
+        cells += cells_of(sentence.words, common)
+    return np.array(cells), starts
+
+
 def _gradients(weights, messages, common, random):
     def kept(shape, dropout):
         return (random.random(shape, np.float32) >= dropout).astype(np.float32)
 
     sentences = [sentence for message in messages for sentence in message.sentences]
-    batch = batch_of([sentence.words for sentence in sentences], common)
-    inputs = inputs_of(batch, weights["trained"])
+    cells, starts = _end_to_end(sentences, common)
+    inputs = inputs_of(cells, weights["trained"])
     mask = kept(inputs.shape, INPUT_DROPOUT) * kept((len(inputs), 1), WORD_DROPOUT)
     mask /= (1 - INPUT_DROPOUT) * (1 - WORD_DROPOUT)
-    windows = windows_of(inputs * mask)
+    inputs *= mask
+    windows = np.hstack([inputs[at : len(inputs) - WIDTH + 1 + at] for at in range(WIDTH)])
     found = windows @ weights["filters"]
-    spans = zip(batch.starts, [*batch.starts[1:], len(found)], strict=True)
+    spans = zip(starts, [*starts[1:], len(found)], strict=True)
     places = np.array([start + found[start:end].argmax(axis=0) for start, end in spans])
     peaks = np.take_along_axis(found, places, axis=0) + weights["filters_bias"]
     active = (peaks > 0) * kept(peaks.shape, POOLED_DROPOUT) / (1 - POOLED_DROPOUT)
@@ -125,7 +136,7 @@ def _gradients(weights, messages, common, random):
     trained, columns = np.zeros_like(weights["trained"]), slice(-TRAINED - 2, -2)
     for at, filters in enumerate(np.split(weights["filters"], WIDTH)):
         rows = slice(at, at + len(found))
-        np.add.at(trained, batch.common[rows], spread @ filters[columns].T * mask[rows, columns])
+        np.add.at(trained, cells[rows, 1], spread @ filters[columns].T * mask[rows, columns])
     return {
         "trained": trained,
         "filters": windows.T @ spread,

@@ -21,6 +21,8 @@ SLOTS = (
 WIDTH = 3
 """How many words the convolution sees at once."""
 _HEAD_SHARE = 0.75
+_KNOWN_CELLS = 2048
+"""Each takes 7 KB."""
 
 
 class Odds(NamedTuple):
@@ -54,37 +56,24 @@ class Classified(NamedTuple):
     embedded: bool
 
 
-class Batch(NamedTuple):
-    """Sentences laid end to end, with gaps between them that no window can span."""
-
-    rows: Array
-    common: Array
-    flags: Array
-    starts: Array
+Cell = tuple[int, int, bool, bool]
+"""A word's row in the lexicon, its trained vector, and whether it has a capital or is unknown."""
 
 
-def batch_of(sentences: Sequence[Words], common: Mapping[str, int]) -> Batch:
-    """`common` numbers, from 2, the words with a trained vector. 0 is a gap and 1 any other."""
+def cells_of(sentence: Words, common: Mapping[str, int]) -> list[Cell]:
+    """With gaps at both ends. `common` numbers the words with a trained vector, from 2."""
     table = lexicon()
-    gap = (len(table.rows), 0, False, False)
-    cells, starts = [gap, gap], []
-    for words, named in sentences:
-        starts.append(len(cells) - 2)
-        for word, capital in zip(words, named, strict=True):
-            cells.append((table.row(word), common.get(word, 1), capital, word not in table.rows))
-        cells += [gap, gap]
-    grid = np.array(cells)
-    return Batch(grid[:, 0], grid[:, 1], grid[:, 2:], np.array(starts))
+    gaps = [(len(table.rows), 0, False, False)] * (WIDTH - 1)
+    cells = [
+        (table.row(word), common.get(word, 1), capital, word not in table.rows)
+        for word, capital in zip(*sentence, strict=True)
+    ]
+    return [*gaps, *cells, *gaps]
 
 
-def inputs_of(batch: Batch, trained: Array) -> Array:
-    parts = lexicon().vectors[batch.rows] * np.float32(1 / 16), trained[batch.common], batch.flags
-    return np.concatenate(parts, axis=1, dtype=np.float32)
-
-
-def windows_of(inputs: Array) -> Array:
-    count = len(inputs) - WIDTH + 1
-    return np.concatenate([inputs[at : at + count] for at in range(WIDTH)], axis=1)
+def inputs_of(cells: Array, trained: Array) -> Array:
+    vectors = lexicon().vectors[cells[:, 0]] * np.float32(1 / 16)
+    return np.concatenate([vectors, trained[cells[:, 1]], cells[:, 2:]], axis=1, dtype=np.float32)
 
 
 def softmax(logits: Array) -> Array:
@@ -99,6 +88,12 @@ class Model:
             name: array.astype(np.float32) if array.dtype == np.float16 else array
             for name, array in weights.items()
         }
+        members, _, count = (filters := self._weights.pop("filters")).shape
+        by_input = filters.reshape(members, WIDTH, -1, count).swapaxes(1, 2)
+        self._filters = by_input.reshape(members, -1, WIDTH * count)
+        sides = [self._weights.pop(name) for name in ("own", "before", "after")]
+        self._outputs = np.concatenate(sides, axis=2).reshape(members * count, -1) / members
+        self._response = lru_cache(_KNOWN_CELLS)(self._filtered)
 
     def logits(self, sentences: Sequence[Words]) -> Array:
         """A row for each sentence of one message: the kinds of `Odds`, and then `SLOTS`."""
@@ -112,14 +107,28 @@ class Model:
 
     def convolved(self, sentences: Sequence[Words]) -> Array:
         """The mean of several convolutions, which make different mistakes."""
-        weights, batch = self._weights, batch_of(sentences, self._common)
-        windows = np.array([windows_of(inputs_of(batch, table)) for table in weights["trained"]])
-        peaks = np.maximum.reduceat(windows @ weights["filters"], batch.starts, axis=1)
-        pooled = np.maximum(peaks + weights["filters_bias"][:, None], 0)
-        logits = pooled @ weights["own"] + weights["bias"][:, None]
-        logits[:, 1:] += pooled[:, :-1] @ weights["before"]
-        logits[:, :-1] += pooled[:, 1:] @ weights["after"]
-        return np.asarray(logits.mean(axis=0))
+        peaks = np.array([self._peaks(sentence) for sentence in sentences])
+        pooled = np.maximum(peaks + self._weights["filters_bias"].ravel(), 0)
+        # Not `@`, whose threads would spin on busy cores.
+        logits = np.einsum("sf,fk->sk", pooled, self._outputs).reshape(len(pooled), 3, -1)
+        own: Array = logits[:, 0] + self._weights["bias"].mean(axis=0)
+        own[1:] += logits[:-1, 1]
+        own[:-1] += logits[1:, 2]
+        return own
+
+    def _peaks(self, sentence: Words) -> Array:
+        """A window's response is the sum of its words', and most words have been met before."""
+        first, second, third = np.array(
+            list(map(self._response, cells_of(sentence, self._common)))
+        ).swapaxes(0, 1)
+        peaks: Array = (first[:-2] + second[1:-1] + third[2:]).max(axis=0)
+        return peaks
+
+    def _filtered(self, cell: Cell) -> Array:
+        """For each place in a window, what a word there gives to every member's filters."""
+        inputs = np.array([inputs_of(np.array([cell]), one) for one in self._weights["trained"]])
+        given: Array = (inputs @ self._filters).reshape(len(inputs), WIDTH, -1)
+        return given.swapaxes(0, 1).reshape(WIDTH, -1)
 
 
 @cache
