@@ -90,6 +90,9 @@ class Fact:
     traits: tuple[str, ...] = field(default=(), repr=False)
     """The rest of the verdict: what comparing it with other facts needs to know of its words."""
 
+    def __hash__(self) -> int:
+        return hash((self.id, self.key, self.position))
+
 
 SummaryOrigin = Literal["extractive", "pending", "model", "repaired", "fallback", "received"]
 

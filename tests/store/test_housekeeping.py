@@ -47,7 +47,7 @@ def test_everything_moves_to_postgresql_and_back(path, postgres_url, tmp_path):
         tables = rows_of(store)
         names = {row.pop("id"): row["name"] for row in tables["sessions"]}
         # An owner's memories are numbered afresh, after any that the target has.
-        afresh = dict.fromkeys(("key", "owner_number"))
+        afresh = dict.fromkeys(("key", "owner_number", "version"))
         del tables["owners"], tables["meta"]
         return {
             table: [row | afresh | {"session": names.get(row.get("session"))} for row in rows]

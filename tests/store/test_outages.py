@@ -8,10 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
 import pytest
+from sqlalchemy import Connection
 
 from ctxmode import Session, Store, StoreError
-from ctxmode.store import facts, session_rows
+from ctxmode.store import session_rows
 from ctxmode.store.postgresql import CONNECTIONS
+from ctxmode.store.prepared import Prepared
 from tests.store.tables import assert_whole, places_holding
 from tests.store.talk import QUESTION, assistant, session_in, text_of, turn, turns, user
 from tests.store.workers import in_processes
@@ -119,15 +121,16 @@ def test_forget_says_so_when_a_reader_keeps_the_old_bytes_on_disk(path):
 
 def test_a_connection_that_drops_in_the_middle_of_a_write(server, postgres_url, monkeypatch):
     session = begun(Store(postgres_url))
-    insert = facts.insert
+    save = session_rows.save
 
     def drop_first(*args):
         assert end_connections(server, postgres_url)
-        insert(*args)
+        save(*args)
 
     with monkeypatch.context() as patch:
-        patch.setattr(facts, "insert", drop_first)
-        assert_refused(session, "Cannot use postgresql://.*connection")
+        patch.setattr(session_rows, "save", drop_first)
+        with pytest.raises(StoreError, match=r"Cannot use postgresql://.*connection"):
+            session.add(LARGE * 20)
     assert_next_turn_works(session)
 
 
@@ -187,14 +190,16 @@ def test_a_fork_while_another_thread_is_writing(store):
 @pytest.mark.parametrize("where", [None, "chats.db"])
 def test_ctrl_c_in_the_middle_of_a_write(tmp_path, monkeypatch, where):
     session = begun(Store(where and tmp_path / where))
-    save = session_rows.save
+    write = Prepared.write
 
-    def interrupted(*arguments):
-        save(*arguments)
-        raise KeyboardInterrupt
+    def interrupted(statement, db, *rows):
+        changed = write(statement, db, *rows)
+        if statement.inserts and isinstance(db, Connection):
+            raise KeyboardInterrupt
+        return changed
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(session_rows, "save", interrupted)
+        patch.setattr(Prepared, "write", interrupted)
         session.add(LARGE)
     assert_next_turn_works(session)
 

@@ -18,11 +18,11 @@ from ctxmode.text.terms import squash, terms
 
 
 class FactBook:
-    def __init__(self) -> None:
-        self._register = Register()
+    def __init__(self, register: Register | None = None) -> None:
+        self._register = register or Register()
         self._facts = self._register.facts
         self._shelves = self._register.shelves
-        self._said: dict[tuple[str, int | None], list[int]] = {}
+        self._said: dict[tuple[str, int | None], tuple[int, ...]] = {}
         self._mentions = Shelves()
         self._mentions_read = 0
         self._veil: tuple[int, Veil] | None = None
@@ -42,8 +42,14 @@ class FactBook:
         hiding = self._register.forgotten or self._shelves.under("secret")
         return self.version if hiding else 0
 
+    def copy(self) -> "FactBook":
+        other = FactBook(self._register.copy())
+        other._said = self._said.copy()
+        return other
+
     def apply(self, fact: Fact) -> None:
-        self._said.setdefault((fact.session, fact.position), []).append(len(self))
+        place = fact.session, fact.position
+        self._said[place] = (*self._said.get(place, ()), len(self))
         revise(self._register, fact)
 
     def current(self, occasion: Occasion) -> list[Fact]:

@@ -15,6 +15,19 @@ class Shelves:
 
     def __init__(self) -> None:
         self._shelves: dict[int, int | array[int]] = {}
+        self._lent: dict[int, int | array[int]] = {}
+        """As they were at the last copy. Such an array is shared, and is never changed."""
+
+    def copy(self) -> "Shelves":
+        other = Shelves()
+        other._lent = self._lent = self._shelves
+        other._shelves, self._shelves = self._lent.copy(), self._lent.copy()
+        return other
+
+    def _own(self, key: int, shelf: "array[int]") -> "array[int]":
+        if shelf is self._lent.get(key):
+            shelf = self._shelves[key] = shelf[:]
+        return shelf
 
     def add(self, number: int, labels: Iterable[Hashable]) -> None:
         shelves = self._shelves
@@ -25,7 +38,7 @@ class Shelves:
             elif isinstance(shelf, int):
                 shelves[key] = array("I", sorted((shelf, number)))
             else:
-                insort(shelf, number)
+                insort(self._own(key, shelf), number)
 
     def remove(self, number: int, labels: Iterable[Hashable]) -> None:
         for key in set(map(hash, labels)):
@@ -33,7 +46,7 @@ class Shelves:
             if isinstance(shelf, int) or len(shelf) == 1:
                 del self._shelves[key]
             else:
-                del shelf[bisect_left(shelf, number)]
+                del self._own(key, shelf)[bisect_left(shelf, number)]
 
     def under(self, label: Hashable) -> Sequence[int]:
         shelf = self._shelves.get(hash(label), ())

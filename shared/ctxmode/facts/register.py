@@ -42,6 +42,20 @@ class Register:
         self._task_pins: dict[str, dict[str, Fact]] = {}
         """The current pins that hold in one task only, by key and task."""
 
+    def copy(self) -> "Register":
+        other = Register()
+        other.facts, other.current = self.facts.copy(), self.current.copy()
+        other.shelves, other.successors = self.shelves.copy(), self.successors.copy()
+        other.repeats = {number: same.copy() for number, same in self.repeats.items()}
+        other.rivals = {fact: numbers.copy() for fact, numbers in self.rivals.items()}
+        other.outdated = {
+            session: {position: numbers.copy() for position, numbers in positions.items()}
+            for session, positions in self.outdated.items()
+        }
+        other.forgotten = {number: hidden.copy() for number, hidden in self.forgotten.items()}
+        other._task_pins = {key: pins.copy() for key, pins in self._task_pins.items()}
+        return other
+
     def record(self, fact: Fact) -> int:
         self.facts.append(fact)
         return len(self.facts) - 1

@@ -3,12 +3,15 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
 
+from sqlalchemy import Connection
+
 from ctxmode.history.aligning import Logged, Plan, Turn
 from ctxmode.messages import Message, calls_of, digest, role_of
 from ctxmode.runtime import preparing, writing
 from ctxmode.runtime.context import SessionContext
 from ctxmode.runtime.view import ReadView
 from ctxmode.store import log, session_rows
+from ctxmode.store.session_rows import SessionRow
 
 Version = tuple[int, int]
 """Of the log. It differs after every write."""
@@ -142,12 +145,18 @@ class Change:
         if as_noted and not self._items and self._keep == seen.length:
             return seen.epoch, seen.length
         batch = preparing.prepared(context, self._items, after=self._keep)
-        with context.writing() as (db, head):
+
+        def work(db: Connection, head: SessionRow) -> None:
             if head.length != seen.length or (head.length and head.epoch != seen.epoch):
-                return None
+                raise writing.MovedOnError
             writing.rewind(db, head, self._keep, keep=self._branch)
             writing.append(context, db, head, batch)
             head.state.base, head.state.overlapped, head.state.displaced = notes
+
+        try:
+            head = context.write(work, seen)
+        except writing.MovedOnError:
+            return None
         return head.epoch, head.length
 
 

@@ -6,7 +6,9 @@ So what it costs to open does not grow with the user's other conversations.
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
+from math import inf
 
 from sqlalchemy import Connection
 
@@ -20,6 +22,9 @@ from ctxmode.store.decisions import Decision, Target, wording_of
 from ctxmode.store.facts import Event, family_of
 from ctxmode.store.owners import Owner
 from ctxmode.store.session_rows import SessionRow
+
+Order = tuple[float, ...]
+_END = (inf,)
 
 
 @dataclass(frozen=True)
@@ -128,13 +133,20 @@ class HeldBook:
         self._epochs = epochs
         self._counts: dict[str, int] = {}
         self._withdrawals: Withdrawals | None = None
-        self._latest: tuple[float, ...] = ()
+        self._latest: Order = ()
+        self._waiting: list[Event] = []
+        """Read, and not yet in the book."""
+        self._decided_in: set[str] = set()
 
     def read(
-        self, db: Connection, head: SessionRow, scope: Scope, whose: Sequence[Owner]
+        self,
+        db: Connection,
+        head: SessionRow,
+        scope: Scope,
+        whose: Sequence[Owner],
+        before: Order = _END,
     ) -> FactBook:
-        epochs = (head.id, head.facts_epoch, *((owner.name, owner.epoch) for owner in whose))
-        if epochs != self._epochs:
+        if (epochs := _epochs(head, whose)) != self._epochs:
             self._start(epochs)
         events, made = self.unread(db, head, scope, whose)
         if events and min(event.order for event in events) < self._latest:
@@ -142,10 +154,34 @@ class HeldBook:
             events, made = self.unread(db, head, scope, whose)
         # A decision that withdraws something changes an epoch, so all of those are read at first.
         self._withdrawals = self._withdrawals or Withdrawals(made)
-        fold(self.book, events, self._withdrawals)
-        self._latest = max((event.order for event in events), default=self._latest)
+        self._decided_in.update(decision.fact.session for decision in made if decision.fact)
+        if events := [*self._waiting, *events]:
+            self._waiting = [event for event in events if event.order >= before]
+            events = [event for event in events if event.order < before]
+            fold(self.book, events, self._withdrawals)
+            self._latest = max((event.order for event in events), default=self._latest)
         self._counts = {"": head.facts} | {owner.name: owner.count for owner in whose}
         return self.book
+
+    def fork(
+        self, db: Connection, head: SessionRow, scope: Scope, whose: Sequence[Owner]
+    ) -> "HeldBook":
+        """A conversation's book, begun from this one: what came before its own first fact.
+
+        This one belongs to no conversation, so a user's past is folded once for all the new ones.
+        """
+        if scope.user is None or head.state.decided:
+            return HeldBook()
+        own = facts.of_session(db, head.id, 0, head.facts)
+        first = own[0].order if own else _END
+        self.read(db, SessionRow(""), scope, whose, first)
+        if self._latest >= first or head.name in self._decided_in:
+            return HeldBook()
+        other = copy(self)
+        other.book, other._epochs = self.book.copy(), _epochs(head, whose)
+        other._waiting = [event for event in self._waiting if not _is_own(event, head)]
+        other._decided_in = set()
+        return other
 
     def unread(
         self, db: Connection, head: SessionRow, scope: Scope, whose: Sequence[Owner]
@@ -164,13 +200,22 @@ class HeldBook:
                 continue
             made += others
             lasting = facts.lasting(db, owner.name, *unread)
-            events += [e for e in lasting if e.fact.session != head.name or e.number is None]
+            events += [event for event in lasting if not _is_own(event, head)]
         events += (
             event
             for event in events_of(made)
             if event.fact.reach == "lasting" or event.fact.session == head.name
         )
         return [event for event in events if event.fact.agent in (None, scope.agent)], made
+
+
+def _epochs(head: SessionRow, whose: Sequence[Owner]) -> Hashable:
+    return head.id, head.facts_epoch, *((owner.name, owner.epoch) for owner in whose)
+
+
+def _is_own(event: Event, head: SessionRow) -> bool:
+    """A pruned session may have had the same name."""
+    return event.fact.session == head.name and event.number is not None
 
 
 def book_of(db: Connection, head: SessionRow) -> FactBook:

@@ -20,8 +20,10 @@ from ctxmode.recall import Index, IndexRow, Sketches, encode, is_current
 from ctxmode.records import Entry, Summary
 from ctxmode.runtime.books import HeldBook
 from ctxmode.store import Storage, log, session_rows
+from ctxmode.store.families import Family
 from ctxmode.store.session_rows import Marks
 
+_USER_BYTES = 20_000
 _FACT_BYTES = 2000
 _DIGEST_BYTES = 130
 _TOKEN_BYTES = 60
@@ -90,24 +92,41 @@ class UserCache:
 
     def reset(self) -> None:
         self._sessions: dict[tuple[str, bool], SessionCache] = {}
+        self._used: dict[tuple[str, bool], SessionCache] = {}
+        """Since they were last weighed."""
+        self._weights: dict[tuple[str, bool], int] = {}
+        """The least recently used first."""
+        self.weight = _USER_BYTES
         self.sketches = Sketches()
+        self.family = Family(self._agent)
+        self.common_book = HeldBook()
 
-    @property
-    def weight(self) -> int:
-        return (
-            20_000 + self.sketches.weight + sum(cached.weight for cached in self._sessions.values())
-        )
+    def weigh(self, limit: float) -> None:
+        """Past the limit, let go of the sessions that the last run did not use."""
+        weights, used, self._used = self._weights, self._used, {}
+        for key, cached in used.items():
+            weights.pop(key, None)
+            weights[key] = cached.weight
+        common = self.sketches.weight + self.family.weight
+        common += _FACT_BYTES * len(self.common_book.book)
+        self.weight = _USER_BYTES + common + sum(weights.values())
+        while self.weight > limit and len(weights) > len(used):
+            del self._sessions[oldest := next(iter(weights))]
+            self.weight -= weights.pop(oldest)
 
     def session(self, name: str, whole: bool = True) -> SessionCache:
-        if (cached := self._sessions.get((name, whole))) is None:
-            cached = self._sessions[name, whole] = SessionCache(Index(name))
+        if (cached := self._sessions.get(key := (name, whole))) is None:
+            cached = self._sessions[key] = SessionCache(Index(name))
+        self._used[key] = cached
         return cached
 
     def keep(self, family: Collection[Marks]) -> None:
         """Let go of the sessions that are no more."""
         if len(self._sessions) > len(family):
             names = {marks.name for marks in family}
-            self._sessions = {key: held for key, held in self._sessions.items() if key[0] in names}
+            for key in [key for key in self._sessions if key[0] not in names]:
+                for held in (self._sessions, self._used, self._weights):
+                    held.pop(key, None)
 
     def index(self, db: Connection, marks: Marks) -> Index:
         cached = self.session(marks.name, marks.whole)
@@ -152,6 +171,8 @@ class StoreCache:
         self.resting: dict[Hashable, float] = {}
         """Until when a job whose model timed out is not tried, by the monotonic clock."""
         self.answers, self.prompts, self.tails = SharedMemo(), SharedMemo(), SharedMemo()
+        self.heads = SharedMemo()
+        """By name, a session's row as this process last wrote it."""
         self.derived = SharedMemo(4096)
         """The sessions, by user and name, that need nothing derived again."""
         self.added = SharedMemo()
@@ -164,6 +185,7 @@ class StoreCache:
             return held
 
     def weigh(self, key: Hashable, held: UserCache) -> None:
+        held.weigh(self._held.maxsize)
         with self._lock:
             self._held[key] = held
 
@@ -171,6 +193,7 @@ class StoreCache:
         """After a deletion, so that this process does not keep the text either."""
         with self._lock:
             self._held.clear()
+        self.heads = SharedMemo()
         self.answers, self.prompts, self.tails = SharedMemo(), SharedMemo(), SharedMemo()
 
 

@@ -4,11 +4,12 @@ The application's own code (models, formatters, tokenizers, callbacks) never run
 """
 
 from collections import deque
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,10 +28,13 @@ from ctxmode.runtime.threads import stop_if_given_up
 from ctxmode.runtime.view import ReadView
 from ctxmode.steps import Failure
 from ctxmode.store import Storage, log, session_rows
+from ctxmode.store.held_writes import HeldWrites, TransactionNeededError
 from ctxmode.store.session_rows import SessionRow
 from ctxmode.tokens import counter_for
 
 _REST_SECONDS = 60
+
+Work = Callable[[Connection, SessionRow], None]
 
 
 class Meaning(NamedTuple):
@@ -149,6 +153,42 @@ class SessionContext:
                 session_rows.save(db, head)
         if head and head.learned:
             self.announce(head)
+
+    def write(self, work: Work, seen: SessionRow | None) -> SessionRow:
+        """As `writing`, for what every turn does. It first supposes that the row is as `seen`."""
+        head = None
+        if seen and seen.length and seen.owner == (self.user or seen.owner):
+            head = self._supposing(replace(seen, updated=now()), work, synced=True)
+        if head is None:
+            with self.writing() as (db, head):
+                work(db, head)
+        cache_of(self.store).heads[self.id] = head
+        return head
+
+    def amend(self, work: Work, seen: SessionRow) -> SessionRow | None:
+        """The same for `amending`. It may not wait for the disk: the next write does that."""
+        if (head := self._supposing(seen, work, synced=False)) is None:
+            with self.amending() as (db, head):
+                if head:
+                    work(db, head)
+        cache_of(self.store).heads[self.id] = head
+        return head
+
+    def _supposing(self, seen: SessionRow, work: Work, synced: bool) -> SessionRow | None:
+        """None if nothing was written, and the work has to be done again in a transaction."""
+        head, held = seen.copy(), HeldWrites()
+        try:
+            work(cast(Connection, held), head)
+        except TransactionNeededError:
+            return None
+        database = self.store._database
+        if not session_rows.save_if_unchanged(
+            database, head, held.writes, stop_if_given_up, synced
+        ):
+            return None
+        if head.learned:
+            self.announce(head)
+        return head
 
     def announce(self, head: SessionRow) -> None:
         self.emit("learned", facts=head.learned)

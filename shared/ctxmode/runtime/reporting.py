@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from sqlalchemy import Connection
+
 from ctxmode.assembly.prompt import Built
 from ctxmode.assembly.report import Prompt
 from ctxmode.errors import StoreError
@@ -69,9 +71,13 @@ def _keep(context: SessionContext, seen: SessionRow, outcome: Outcome, prompt: P
     itemiser = Itemiser(context.store._reader, seen, outcome.question, before)
     items = itemiser.items(built, prompt, context.settings) if keep else []
     figures = Figures(now(), seen.length, *(getattr(prompt.report, n) for n in Figures._fields[2:]))
-    with context.amending() as (db, head):
+    recorded = _Written()
+
+    def work(db: Connection, head: SessionRow) -> None:
+        nonlocal recorded
+        recorded = _Written()
         # Text that was forgotten or cleared since the prompt was built must not be written again.
-        if head is None or head.facts_epoch != seen.facts_epoch:
+        if head.facts_epoch != seen.facts_epoch:
             return
         tail = written.tail
         if written.mark != _mark(head):
@@ -79,12 +85,15 @@ def _keep(context: SessionContext, seen: SessionRow, outcome: Outcome, prompt: P
                 prompts.tail_of(db, head.id, head.state.prompts) if head.state.prompts else Tail()
             )
         _advance(head, outcome)
-        number = head.state.prompts
+        number, whole = head.state.prompts, list(items)
         for section in built.sections:
             if section.name == "system" and section.text:
-                items += system_items(section.text, number, itemiser.asked_at, tail.items)
-        tail = prompts.add(db, head.id, Record(number, figures, items), tail, keep)
-    held[head.id] = _Written(_mark(head), tail, itemiser)
+                whole += system_items(section.text, number, itemiser.asked_at, tail.items)
+        tail = prompts.add(db, head.id, Record(number, figures, whole), tail, keep)
+        recorded = _Written(_mark(head), tail, itemiser)
+
+    if context.amend(work, seen):
+        held[seen.id] = recorded
 
 
 def _advance(head: SessionRow, outcome: Outcome) -> None:

@@ -12,7 +12,7 @@ from ctxmode.messages import Message, blocks_of, moment, now
 from ctxmode.policy import Policy
 from ctxmode.recall import Index
 from ctxmode.records import Entry, Fact, Summary
-from ctxmode.runtime.books import HeldBook, Scope, Withdrawals, fold
+from ctxmode.runtime.books import Scope, Withdrawals, fold
 from ctxmode.runtime.caches import SessionCache, UserCache
 from ctxmode.store import decisions, facts, log, owners, session_rows, summaries
 from ctxmode.store.owners import Owner
@@ -35,14 +35,14 @@ class ReadView:
         return self.user_cache.session(self.head.name)
 
     def is_stale(self) -> bool:
-        head = session_rows.read(self.db, self.head.name) or SessionRow(self.head.name)
-        marks = head.epoch, head.facts_epoch
-        return bool(self.head.id) and marks != (self.head.epoch, self.head.facts_epoch)
+        return bool(self.head.id) and session_rows.is_rewritten(self.db, self.head)
 
     @cached_property
     def family(self) -> list[Marks]:
         """The conversations that this run may read, its own included, oldest first."""
-        found = session_rows.family(self.db, self.head, self.scope.user, self.scope.agent)
+        if self.scope.user is None:
+            return [session_rows.marks_of(self.head)]
+        found = self.user_cache.family.read(self.db, self.scope.user, self.head)
         self.user_cache.keep(found)
         return found
 
@@ -60,8 +60,10 @@ class ReadView:
     @cached_property
     def book(self) -> FactBook:
         """This conversation's facts, the user's lasting ones, and the shared."""
-        held = self.cached.book = self.cached.book or HeldBook()
-        return held.read(self.db, self.head, self.scope, self.owners)
+        cached, reader = self.cached, (self.db, self.head, self.scope, self.owners)
+        if cached.book is None:
+            cached.book = self.user_cache.common_book.fork(*reader)
+        return cached.book.read(*reader)
 
     def book_of(self, name: str) -> FactBook:
         """The facts that were stated in one of the conversations, whatever their reach."""

@@ -13,6 +13,7 @@ from ctxmode.messages import (
     moment,
     now,
 )
+from ctxmode.records import Entry
 from ctxmode.runtime import deleted, sketching
 from ctxmode.runtime.caches import cache_of
 from ctxmode.runtime.context import SessionContext
@@ -32,8 +33,8 @@ from ctxmode.store.session_rows import SessionRow
 _KEPT_CHARS = 4000
 
 
-class _MovedOnError(Exception):
-    pass
+class MovedOnError(Exception):
+    """The log no longer ends where a write was prepared for."""
 
 
 class _UnwantedError(Exception):
@@ -53,33 +54,44 @@ def flattened(given: Sequence[Any]) -> list[Message]:
 
 def add(context: SessionContext, messages: Sequence[Message]) -> None:
     """It first supposes that the log ends as this process left it, which saves reading it."""
-    tails, models = cache_of(context.store).tails, context.models
-    held: Tail | None = tails.get(context.id)
+    cache, models = cache_of(context.store), context.models
+    held: Tail | None = cache.tails.get(context.id)
     guess = held if held and held.trusted and not (models.on_fact or models.ner) else None
-    tail = guess or tail_of(context, context.head())
+    seen = cache.heads.get(context.id) if guess else context.head()
+    tail = guess or tail_of(context, seen)
     batch = batch_of(context, [new_line(context, message) for message in messages], {}, tail)
+    undisturbed = False
+
+    def work(db: Connection, head: SessionRow) -> None:
+        nonlocal undisturbed
+        as_left = held is not None and held.marks == marks_of(head)
+        if guess and not as_left:
+            raise MovedOnError
+        late = not head.length and deleted.is_late_reply(context, db, batch.lines)
+        if late or _is_second_try(context, head, batch):
+            raise _UnwantedError
+        undisturbed = as_left and tail.marks[1:] == marks_of(head)[1:]
+        append(context, db, head, batch)
+        if (signal := given_up.get()) is not None:
+            cache.added[head.id] = signal, _outcome(head, batch)
+
     try:
-        with context.writing() as (db, head):
-            as_left = held is not None and held.marks == marks_of(head)
-            if guess and not as_left:
-                raise _MovedOnError
-            late = not head.length and deleted.is_late_reply(context, db, batch.lines)
-            if late or _is_second_try(context, head, batch):
-                raise _UnwantedError
-            follows = tail.marks[1:] == marks_of(head)[1:]
-            append(context, db, head, batch)
-            if (signal := given_up.get()) is not None:
-                cache_of(context.store).added[head.id] = signal, _outcome(head, batch)
+        head = context.write(work, seen)
         texts = [entry.message.get("content") or "" for entry in batch.earlier]
         small = all(isinstance(text, str) and len(text) <= _KEPT_CHARS for text in texts)
-        kept = [replace(e, message=dict(e.message)) for e in batch.earlier] if small else []
-        tails[context.id] = Tail(marks_of(head), kept, as_left and follows and small)
-    except _MovedOnError:
-        tails[context.id] = None
+        kept = [_detached(entry, tail.marks[1]) for entry in batch.earlier] if small else []
+        cache.tails[context.id] = Tail(marks_of(head), kept, undisturbed and small)
+    except MovedOnError:
+        cache.tails[context.id] = None
         add(context, messages)
     except _UnwantedError:
         pass
     context.prompted_at = None
+
+
+def _detached(entry: Entry, first_new: int) -> Entry:
+    """The caller may go on to change a message that it has added."""
+    return entry if entry.position < first_new else replace(entry, message=dict(entry.message))
 
 
 def _is_second_try(context: SessionContext, head: SessionRow, batch: Batch) -> bool:

@@ -47,7 +47,7 @@ def _session(name: str, db: Connection, to: Connection) -> bool:
     for table in _MEMORIES:
         own = select(table).where(table.c.session == head.id).order_by(table.c.key)
         _memories(to, table, db.execute(own).mappings(), there.id)
-    session_rows.save(to, replace(head, id=there.id))
+    session_rows.save(to, replace(head, id=there.id, version=there.version))
     return True
 
 

@@ -4,7 +4,7 @@ import os
 import re
 import sqlite3
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
@@ -12,6 +12,7 @@ from sqlalchemy import URL, Connection, Dialect, Executable, Result, make_url
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError, StatementError
 
 from ctxmode.errors import InputError, StoreError
+from ctxmode.store.held_writes import Write
 
 Location = str | os.PathLike[str] | URL | None
 FAILURES = (SQLAlchemyError, sqlite3.Error, OSError, UnicodeDecodeError)
@@ -74,6 +75,21 @@ class Database(ABC):
         """The same, for a query that is compiled for this database's own driver."""
         with self.transaction() as connection:
             return list(connection.exec_driver_sql(sql, given))
+
+    def write_if(
+        self, guard: Write, writes: Sequence[Write], last_check: Callable[[], None], synced: bool
+    ) -> bool:
+        """All of them if `guard` changes a row, and otherwise none.
+
+        `last_check` may raise to call it off. Without `synced`, it need not wait for the disk.
+        """
+        with self.transaction(write=True) as connection:
+            if not guard.statement.write(connection, guard.row):
+                return False
+            for statement, row in writes:
+                statement.write(connection, row)
+            last_check()
+        return True
 
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[Connection]:

@@ -29,6 +29,8 @@ _OLD_FACTS = table(
 )
 _CHANGES = """
 ALTER TABLE ctxmode_meta ADD COLUMN unpurged BIGINT
+DROP INDEX ix_ctxmode_sessions_owner
+ALTER TABLE ctxmode_sessions ADD COLUMN version BIGINT NOT NULL DEFAULT 0
 ALTER TABLE ctxmode_sessions ADD COLUMN audience VARCHAR
 ALTER TABLE ctxmode_sessions ADD COLUMN mixed BOOLEAN NOT NULL DEFAULT FALSE
 ALTER TABLE ctxmode_sessions ADD COLUMN facts_version INTEGER NOT NULL DEFAULT 1
@@ -47,6 +49,8 @@ def from_format_1(db: Connection) -> None:
     for statement in _CHANGES.format(bytes=blob).strip().splitlines():
         db.exec_driver_sql(statement)
     schema.metadata.create_all(db)
+    for index in sessions.indexes:
+        index.create(db)
     guests = select(sessions.c.id).where(sessions.c.owner.is_(None))
     db.execute(messages.update().where(messages.c.session.in_(guests)).values(audience=None))
     listed = select(*sessions.c["id", "name", "owner"]).order_by(sessions.c.owner, sessions.c.id)

@@ -8,13 +8,15 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Delete, Insert, Select, Table, Update
+from sqlalchemy import Connection, Delete, Insert, Select, Table, Update, bindparam, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 
+from ctxmode.store.held_writes import HeldWrites
 from ctxmode.store.reader import Reader
 from ctxmode.store.schema import Document
 
 _SQLITE = sqlite.dialect(paramstyle="named")
+_POSTGRESQL = postgresql.dialect(paramstyle="pyformat")  # type: ignore[no-untyped-call]
 
 
 class _Compiled(NamedTuple):
@@ -37,6 +39,7 @@ class Prepared:
     ) -> None:
         self._statement = statement
         self._columns = columns
+        self.inserts = isinstance(statement, Insert)
 
     @cached_property
     def _compiled(self) -> _Compiled:
@@ -70,11 +73,34 @@ class Prepared:
                 row[place] = decode(row[place], _SQLITE)
         return rows
 
-    def write(self, db: Connection, *rows: Mapping[str, Any]) -> None:
+    def write(self, db: Connection, *rows: Mapping[str, Any]) -> int:
+        """Returns how many rows it changed."""
+        if isinstance(db, HeldWrites):
+            db.hold(self, rows)
+            return len(rows)
         if db.dialect.name != "sqlite":
-            db.execute(self._statement, rows)
-        else:
-            _driver(db).executemany(self._compiled.sql, list(map(self._bound, rows)))
+            return db.execute(self._statement, rows).rowcount
+        bound = list(map(self._bound, rows))
+        return int(_driver(db).executemany(self._compiled.sql, bound).rowcount)
+
+    def clause(self, row: Mapping[str, Any], number: int) -> tuple[str, dict[str, Any]]:
+        """As one of several in a WITH on PostgreSQL. All but the first need a row in `guard`."""
+        sql = (self._guarded if number else self._plain).replace("%(", f"%({number}_")
+        return sql, {f"{number}_{name}": value for name, value in self._bound(row).items()}
+
+    @cached_property
+    def _plain(self) -> str:
+        return str(self._statement.compile(dialect=_POSTGRESQL, column_keys=self._columns))
+
+    @cached_property
+    def _guarded(self) -> str:
+        statement = self._statement
+        if isinstance(statement, Insert):
+            names = self._columns or statement.table.c.keys()
+            values: Select[Any] = select(*map(bindparam, names)).select_from(text("guard"))
+            return str(statement.from_select(names, values).compile(dialect=_POSTGRESQL))
+        statement = statement.where(text("EXISTS (SELECT FROM guard)"))
+        return str(statement.compile(dialect=_POSTGRESQL, column_keys=self._columns))
 
     def _bound(self, given: Mapping[str, Any]) -> dict[str, Any]:
         _, constants, encoders, _ = self._compiled

@@ -120,7 +120,8 @@ sessions = Table(
     metadata,
     _serial("id"),
     Column("name", String, nullable=False, unique=True),
-    Column("owner", String, index=True),
+    Column("owner", String),
+    Column("version", BigInteger, nullable=False),
     Column("created", String, nullable=False),
     Column("updated", String, nullable=False),
     Column("length", Integer, nullable=False),
@@ -132,6 +133,9 @@ sessions = Table(
     Column("mixed", Boolean, nullable=False),
     Column("facts_version", Integer, nullable=False),
     Column("sketch", LargeBinary),
+    Index("ctxmode_sessions_of_owner", "owner", "facts_version"),
+    # On PostgreSQL an index on what every write changes would cost more than it saves.
+    Index("ctxmode_sessions_versions", "owner", "version").ddl_if(dialect="sqlite"),
     # Ids are held between transactions, so a deleted session's must never name another user's.
     sqlite_autoincrement=True,
 )

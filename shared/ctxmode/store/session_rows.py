@@ -1,6 +1,8 @@
 """A session's own row: what it has, and the marks by which a cache notices other writers."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -8,9 +10,11 @@ from sqlalchemy import Connection, bindparam, func, select
 
 from ctxmode.messages import now
 from ctxmode.records import Fact, Frame
+from ctxmode.store.database import Database
+from ctxmode.store.held_writes import Write
 from ctxmode.store.owners import new_mark
 from ctxmode.store.prepared import Prepared, insert_if_new
-from ctxmode.store.schema import check_version, meta, sessions
+from ctxmode.store.schema import FORMAT_VERSION, check_version, meta, sessions
 from ctxmode.store.shapes import Shape
 
 
@@ -98,6 +102,8 @@ class SessionRow:
     facts_version: int = 0
     """Of the judge that has read the whole log."""
     sketch: bytes | None = None
+    version: int = field(default=0, compare=False)
+    """Differs after every write. It is the writer's clock, unless that has gone back."""
     state: State = field(default_factory=State)
     learned: list[Fact] = field(default_factory=list, compare=False)
     """Not stored: what this transaction has learned, to be told once it is committed."""
@@ -106,6 +112,13 @@ class SessionRow:
         """Note the audience of a new message."""
         self.mixed |= self.state.heard and audience != self.audience
         self.audience, self.state.heard = audience, True
+
+    def copy(self) -> "SessionRow":
+        other = copy(self)
+        other.state, other.learned = copy(self.state), []
+        held = vars(other.state)
+        held |= {name: one.copy() for name, one in held.items() if type(one) in (list, dict)}
+        return other
 
 
 class Marks(NamedTuple):
@@ -123,7 +136,7 @@ _c = sessions.c
 _VERSION = select(func.max(meta.c.version)).scalar_subquery()
 _FIELDS = (
     *("name", "owner", "id", "created", "updated", "length", "epoch", "facts", "facts_epoch"),
-    *("audience", "mixed", "facts_version", "sketch"),
+    *("audience", "mixed", "facts_version", "sketch", "version"),
 )
 _WRITTEN = [name for name in _FIELDS if name not in ("id", "name")]
 _HEADS = select(*_c[_FIELDS], _c.state, _VERSION)
@@ -131,13 +144,23 @@ _NAMED = _HEADS.where(_c.name == bindparam("name"))
 _READ = Prepared(_NAMED)
 _LOCK = Prepared(_NAMED.with_for_update(of=sessions))
 _SAVE = Prepared(sessions.update().where(_c.id == bindparam("key")), [*_WRITTEN, "state"])
-_OF_USER = Prepared(
-    select(*_c[Marks._fields[:-1]], ~_c.mixed)
-    .where(
-        _c.owner == bindparam("owner"),
-        _c.mixed | (_c.audience == "") | (_c.audience == bindparam("agent")),
-    )
-    .order_by(_c.id)
+_seen = sessions.alias().c
+_UNCHANGED = select(_seen.id).where(
+    _seen.id == bindparam("key"),
+    _seen.version == bindparam("seen"),
+    bindparam("format") == _VERSION,
+)
+_SAVE_UNCHANGED = Prepared(
+    sessions.update().where(
+        _c.id == _UNCHANGED.with_for_update(skip_locked=True).scalar_subquery()
+    ),
+    [*_WRITTEN, "state"],
+)
+_EPOCHS = Prepared(select(_c.epoch, _c.facts_epoch).where(_c.id == bindparam("key")))
+_MINED_BEFORE = Prepared(
+    select(_c.name)
+    .where(_c.owner == bindparam("owner"), _c.facts_version < bindparam("judge"), _c.length > 0)
+    .order_by(_c.updated.desc())
 )
 
 
@@ -194,7 +217,28 @@ def save(db: Connection, head: SessionRow) -> None:
     _SAVE.write(db, {"key": head.id, **_columns(head)})
 
 
+def save_if_unchanged(
+    database: Database,
+    head: SessionRow,
+    writes: Sequence[Write],
+    last_check: Callable[[], None],
+    synced: bool,
+) -> bool:
+    """With other rows, unless the session has been written since it was read, or is locked."""
+    seen = {"key": head.id, "seen": head.version, "format": FORMAT_VERSION}
+    guard = Write(_SAVE_UNCHANGED, seen | _columns(head))
+    return database.write_if(guard, writes, last_check, synced)
+
+
+def is_rewritten(db: Connection, head: SessionRow) -> bool:
+    """Whether messages or facts have been taken back since it was read."""
+    rows = _EPOCHS.read(db, {"key": head.id})
+    return not rows or tuple(rows[0]) != (head.epoch, head.facts_epoch)
+
+
 def _columns(head: SessionRow) -> dict[str, Any]:
+    """Those of the next version."""
+    head.version = max(head.version + 1, time.time_ns())
     state = STATE.dump(head.state)
     state["frames"] = {task: FRAME.dump(frame) for task, frame in head.state.frames.items()}
     return {name: getattr(head, name) for name in _WRITTEN} | {"state": state}
@@ -202,15 +246,6 @@ def _columns(head: SessionRow) -> dict[str, Any]:
 
 def marks_of(head: SessionRow) -> Marks:
     return Marks(head.id, head.name, head.length, head.epoch, head.facts, head.facts_epoch)
-
-
-def family(db: Connection, head: SessionRow, user: str | None, agent: str) -> list[Marks]:
-    """The sessions that a run of this user and agent may read, its own included, oldest first."""
-    own = marks_of(head)
-    if user is None:
-        return [own]
-    rows = _OF_USER.read(db, {"owner": user, "agent": agent})
-    return sorted([own, *(Marks(*row) for row in rows if row[0] != head.id)])
 
 
 def sketches(db: Connection, ids: Sequence[int]) -> dict[int, bytes | None]:
@@ -229,5 +264,4 @@ def by_last_write(db: Connection, user: str) -> Sequence[str]:
 
 def mined_before(db: Connection, user: str, version: int) -> Sequence[str]:
     """The names of the user's sessions that an older judge read, the latest first."""
-    older = select(_c.name).where(_c.owner == user, _c.facts_version < version, _c.length > 0)
-    return db.scalars(older.order_by(_c.updated.desc())).all()
+    return [row[0] for row in _MINED_BEFORE.read(db, {"owner": user, "judge": version})]
