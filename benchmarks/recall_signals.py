@@ -23,7 +23,7 @@ from ctxmode.recall.ranking import weigh_for
 from ctxmode.recall.signals import SIGNALS
 
 FITTED = [
-    *("match", "exchange", "literal", "sitting", "opening", "link", "date", "speaker", "role"),
+    *("match", "exchange", "sitting", "link", "date", "speaker"),
     *("personal", "answer_type", "novelty", "length"),
 ]
 BUDGETS = 1000, 3000

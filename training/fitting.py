@@ -3,6 +3,7 @@
 from collections import Counter
 
 import numpy as np
+from asides import asides
 from background import background
 from corpus import KINDS, targets
 from scipy import optimize, sparse
@@ -154,7 +155,11 @@ def fit(messages, count=MEMBERS):
     common = {word: number for number, word in enumerate(words, 2)}
     # Plain and ordinary talk count twice: life has far more of both than the data.
     twice = [message for message in messages if message.writer.endswith(("ordinary", "plain"))]
-    sets = [[*messages, *twice, *background(messages, seed)] for seed in range(count)]
+    remarks = [message for message in messages if "accounts" not in message.writer]
+    sets = [
+        [*messages, *twice, *background(remarks, seed), *asides(messages, seed)]
+        for seed in range(count)
+    ]
     members = [fit_convolution(chosen, common, seed) for seed, chosen in enumerate(sets)]
     stacked = {name: np.float16([member[name] for member in members]) for name in members[0]}
     runs = fit_runs([sentence for message in sets[0] for sentence in message.sentences])

@@ -28,6 +28,8 @@ _FROM_ELSEWHERE = 6
 """How many preferences from other conversations are sent whatever the question."""
 _TASTES = 4
 """How many more are sent, with the attributes, when they bear on it."""
+_LIMIT = 5
+"""From this strength up, a preference is something to be heeded whatever the question."""
 _AGREED = ("decision", "commitment")
 _ORDER = ("mentions", "profile", "shared", "rules", "facts", "agreed", "preferences")
 
@@ -114,6 +116,16 @@ class FactSelector:
         """Pins and rules, which may outgrow the share, and then values and preferences."""
         return self._usual if self._usual.section.tokens <= most else self._for_head(most)
 
+    def firm(self, most: int) -> Anchors:
+        """The head without its values and passing remarks, whose room a question may need."""
+
+        def make() -> Anchors:
+            held = (fact for fact in self._old if not _is_soft(fact) or fact.strength >= _LIMIT)
+            packed = self._pack("rules", held, most)
+            return Anchors(packed.section, packed.facts, packed.left_out, self._elsewhere)
+
+        return self.builder.remember(("firm", self._key, most), make)
+
     def fresh(self, candidates: Iterable[Fact], visible: Collection[int], most: int) -> Anchors:
         unseen = (fact for fact in candidates if not self.stated_in(fact, visible))
         return self._pack("facts", unseen, most)
@@ -169,14 +181,16 @@ class FactSelector:
     def _pack(self, name: str, facts: Iterable[Fact], most: int) -> Anchors:
         used = by_rules = 0
         groups: dict[str, dict[str, Fact]] = {label: {} for label in _ORDER}
-        shown, left_out = [], []
+        shown, left_out, placed = [], [], dict[str, str]()
         for fact in facts:
-            label = self._label(name, fact)
-            line, lines = self._line(fact), groups[label]
+            # Two facts of one sentence stand once, where the first of them does.
+            label = placed.get(line := self._line(fact)) or self._label(name, fact)
+            lines = groups[label]
             cost = 0 if line in lines else line_cost(line, self.builder)
             cost += 0 if lines else label_cost(label, self.builder)
             if not cost or used + cost <= min(most, self._cap(fact, by_rules)):
                 lines.setdefault(line, fact)
+                placed[line] = label
                 shown.append(fact)
                 used += cost
                 by_rules += cost * (fact.kind in ("pin", "rule"))

@@ -79,9 +79,13 @@ class Planner:
 
     def plan(self, space: int, *, slack: bool = True) -> Context:
         """With `slack`, recall leaves room for a tool loop that may follow."""
+        usual, firm = self._selector.head(space), self._selector.firm(self._room)
+        yielding = max(usual.section.tokens - firm.section.tokens, 0)
+        return self._planned(space, slack, usual, yielding) or self._planned(space, slack, firm, 0)
+
+    def _planned(self, space: int, slack: bool, rules: Anchors, yielding: int) -> Context:
         selector, conversation, builder = self._selector, self._conversation, self._builder
         history, alone = self._history, whole_positions((), self._question)
-        rules = selector.head(space)
         candidates = selector.for_question(self._asked, rules)
         today = self._today(bool(rules.facts or candidates), space - rules.section.tokens)
         free = space - rules.section.tokens - today.tokens
@@ -97,13 +101,15 @@ class Planner:
         digest = summaries_for(conversation.summaries, selector, self._room)
         spare = free - facts.section.tokens - digest.section.tokens - size_of(history)
         for_loop = int(_LOOP_SLACK * self._room) if slack and self._request.tools else 0
-        ranking = self._ranked(free - for_loop, spare, visible)
+        ranking = self._ranked(free - for_loop + yielding, spare, visible)
         if ranking.claim:
             # The excerpts hold the same mentions, and what was said around them.
             candidates = [fact for fact in candidates if fact.kind != "entity"]
             held = selector.fresh(candidates, alone, held.section.tokens)
             facts = selector.fresh(candidates, visible, facts.section.tokens)
         room = self._for_recall(ranking, free - held.section.tokens - for_loop, spare - for_loop)
+        if yielding and ranking.claim and min(ranking.tokens, ranking.offered) > room:
+            return None
         recalled = NO_EXCERPTS
         if room and conversation.recall:
             turns = history if room <= spare - for_loop else self._last

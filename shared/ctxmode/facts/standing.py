@@ -92,7 +92,9 @@ class Statements:
         ]
         wishes = sum(instructing(f.odds) + f.odds.attribute >= _JOB for f in self._found)
         document = self._length > _LONG_CHARS and (2 * wishes <= len(jobs) or len(jobs) < 3)
-        around = around._replace(document=document, local=local)
+        told = sum(parse.has("declares") for parse in self._parses if self._length > _REMARK_CHARS)
+        account = not local and told >= max(2, len(jobs) / 2)
+        around = around._replace(document=document, account=account, local=local)
         settings = [
             around._replace(job=sum(jobs) > job, fiction=fiction)
             for job, fiction in zip(jobs, self._fiction, strict=True)

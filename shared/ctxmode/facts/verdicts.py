@@ -44,6 +44,8 @@ class Setting(NamedTuple):
     """The message asks for a piece of work."""
     document: bool = False
     """The message is long, and mostly about other things than the user's wishes."""
+    account: bool = False
+    """It runs to several sentences, most of which tell how things stand."""
     local: bool = False
     """The message says that it is for this conversation."""
     fiction: bool = False
@@ -124,6 +126,9 @@ def _by_construction(odds: Odds, parse: Parse) -> Odds:
     ):
         odds = odds._replace(conversation=odds.conversation + odds.once, once=0)
     if (lacking := _CLEAR - instructing(odds)) > 0 and parse.has("bans"):
+        conversation = odds.conversation + lacking * (odds.others < _CROSS)
+        odds = odds._replace(conversation=conversation, attribute=0)
+    if (lacking := _CLEAR - instructing(odds)) > 0 and parse.has("reminds"):
         odds = odds._replace(conversation=odds.conversation + lacking * (odds.others < _CROSS))
     if odds.attribute < _CROSS and parse.has("owns"):
         odds = odds._replace(attribute=_CROSS)
@@ -152,7 +157,7 @@ def _asks_to_forget(odds: Odds, parse: Parse, setting: Setting) -> bool:
     if parse.has("cancels") and parse.has("names_rule"):
         return False
     return parse.has("forgets") or (
-        odds.forget >= _FORGET_IN_OTHER_WORDS and parse.has("of_memory")
+        odds.forget >= _FORGET_IN_OTHER_WORDS and parse.has("of_memory") and not parse.has("of_own_memory")
     )
 
 
@@ -185,6 +190,8 @@ def _statement(found: Classified, parse: Parse, setting: Setting) -> Verdict | N
         marked = frozenset(filter(marks.__getitem__, marks))
         return Verdict("attribute", "lasting", min(certainty, 9), marks=marked, slots=slots)
     worded = setting.local or parse.has("this_work", "every_time", "directs")
+    if setting.account and odds.limit + odds.taste < _CROSS and _only_tells(parse):
+        return None
     if odds.lasting + odds.conversation >= _RULE and (worded or not parse.has("narrates")):
         # When room is short, a rule that says how long it holds comes before an errand's terms.
         return Verdict("rule", "conversation", RULE_STRENGTH - (not worded))
@@ -192,6 +199,14 @@ def _statement(found: Classified, parse: Parse, setting: Setting) -> Verdict | N
         # It is the user's own, and a later question may bear on it.
         return Verdict("preference", "lasting", _strength(odds), slots=("taste",))
     return Verdict("preference", "conversation", _strength(odds))
+
+
+def _only_tells(parse: Parse) -> bool:
+    """Among many such sentences, the model takes some for terms of the work."""
+    return parse.has("declares", "question") and not parse.has(
+        *("demands", "directs", "absolute", "from_now", "this_work", "this_chat", "prefers"),
+        *("of_replies", "bans", "reminds"),
+    )
 
 
 def _news(parse: Parse, setting: Setting) -> Verdict | None:

@@ -60,14 +60,14 @@ class Candidate(NamedTuple):
 
 def best_passages(
     evidence: Evidence, weighed: Weighed, query: Query, demand: Demand, tokens: int
-) -> list[Candidate]:
-    """Best value first. A long message may be there both whole and by its passages."""
+) -> tuple[list[Candidate], int]:
+    """Best value first, and their tokens. A long message may be there whole and by its passages."""
     slices, question, price = evidence.slices, evidence.question, _price(evidence, demand)
     shown = (demand.admitted & _eligible(evidence, weighed, query, price)).nonzero()[0]
     sizes = (weighed.rows[shown, SIZE] + _LINE_TOKENS).clip(_SHORTEST, 4 * _PASSAGE_TOKENS)
     chosen = shown[top(weighed.odds[shown] - np.log(sizes), 8 + tokens // 12)]
     if not len(chosen):
-        return []
+        return [], 0
     messages, rows, odds = weighed.messages[chosen], weighed.rows[chosen], weighed.odds[chosen]
     owners, fields, value, costs = _pieces(evidence, messages, rows, tokens)
     value += odds[owners]
@@ -94,7 +94,8 @@ def best_passages(
     kept = essential | (np.arange(len(order)) < count)
     order, sources = order[kept], owners[order[kept]]
     columns = rows[sources, POSITION], fields[order], scores[order], stale[order], essential[kept]
-    return candidates_of(slices, messages[sources], *columns, _matched(weighed, chosen)[sources])
+    found = candidates_of(slices, messages[sources], *columns, _matched(weighed, chosen)[sources])
+    return found, int(costs[order].sum())
 
 
 def _eligible(evidence: Evidence, weighed: Weighed, query: Query, price: float) -> Array:

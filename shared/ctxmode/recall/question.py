@@ -22,7 +22,7 @@ from ctxmode.recall.keywords import code, is_character, keywords
 from ctxmode.recall.query import Query
 from ctxmode.recall.related import Word, entry_of
 from ctxmode.recall.signals import Signals
-from ctxmode.recall.stance import Stance, stance_of
+from ctxmode.recall.stance import Stance, is_asking, is_of_talk, stance_of
 from ctxmode.text.dates import Period, periods
 from ctxmode.text.ends import ends
 from ctxmode.text.sentences import sentences
@@ -75,14 +75,14 @@ def read(query: Query, names: Collection[str], last_day: int, signals: Signals) 
     asides = _terms_of("light").union(*map(keywords, named))
     subject = [word for word in words if word not in asides]
     weights = _weigh(subject, 1.0, signals)
-    asked = [part for part in parts if has_cue("asks", part)]
+    asked = list(filter(is_asking, parts))
     stance = stance_of(parts, asked, [name for name in map(_first_name, speakers) if name])
     if stance == Stance.CHAT:
         return Question(weights, stance)
 
     if 0 < len(asked) < len(parts) and stance >= Stance.QUESTION:
         # People chat, or say which conversation they mean, before they come to the point.
-        weights |= _preamble(subject, asked, has_cue("past", text), signals)
+        weights |= _preamble(subject, asked, is_of_talk(text), signals)
     related = _related(subject, weights) if signals.related else {}
     leans = not speakers and _leans(query.text, text)
     if stance == Stance.QUESTION and (leans or has_cue("reaction", text)):
@@ -96,12 +96,13 @@ def read(query: Query, names: Collection[str], last_day: int, signals: Signals) 
         role = USER if personal else None
         return Question(weights, stance, role=role, related=related, personal=personal, taste=taste)
 
-    of_talk = has_cue("past", text)
+    of_talk = is_of_talk(text)
     point = text if of_talk or not asked else " ".join(asked)
     times = _periods(point, query.now, last_day)
     dates = {word for time in times for word in _subject(point[time.start : time.end])}
     weights |= _weigh(dates.intersection(subject), signals.date_word, signals)
-    role = ASSISTANT if has_cue("assistant", text) else USER if has_cue("own", point) else None
+    of_reply = has_cue("assistant", text) or has_cue("advised", text)
+    role = ASSISTANT if of_reply else USER if has_cue("own", point) else None
     personal = personal or role == USER or has_cue("happened", text)
     return Question(
         weights=_weigh(words, signals.aside, signals) | weights,
@@ -115,7 +116,7 @@ def read(query: Query, names: Collection[str], last_day: int, signals: Signals) 
         personal=personal and role != ASSISTANT and not speakers,
         of_talk=of_talk,
         reacts=has_cue("reaction", text),
-        gathers=has_cue("gathers", point),
+        gathers=has_cue("gathers", point) or has_cue("recounts", point),
     )
 
 

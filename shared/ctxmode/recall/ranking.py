@@ -32,6 +32,8 @@ class Ranking:
     question: Question | None = field(default=None, compare=False)
     refused: list[tuple[str, int, float]] = field(default_factory=list, compare=False)
     """The session, position and score of the best messages that have too little to do with it."""
+    offered: int = 0
+    """About how many tokens the candidates take."""
 
 
 def rank(
@@ -43,13 +45,13 @@ def rank(
         return Ranking()
     evidence, weighed = found
     demand = demand_of(evidence, weighed, query, policy.recall_threshold)
-    candidates = []
+    candidates: list[Candidate] = []
     if demand.tokens:
-        candidates = best_passages(evidence, weighed, query, demand, min(tokens, demand.tokens))
+        candidates, offered = best_passages(evidence, weighed, query, demand, min(tokens, demand.tokens))
     refused = _refused(evidence, weighed, candidates)
     if not candidates:
         return Ranking(refused=refused)
-    return Ranking(candidates, demand.tokens, demand.claim, evidence.question, refused)
+    return Ranking(candidates, demand.tokens, demand.claim, evidence.question, refused, offered)
 
 
 def weigh_for(

@@ -26,33 +26,29 @@ class Signals:
     related: float = 1.0
     """A word that is close in meaning to one of the question's."""
 
-    match: float = 3.0
+    match: float = 4.2
     """The message's best passage, by BM25."""
-    exchange: float = 3.0
-    """The keywords that it and the turns around it hold between them."""
-    literal: float = 2.0
-    """The same, counting only the question's own words."""
-    sitting: float = 2.0
+    exchange: float = 3.6
+    """The question's own words that it and the turns around it hold between them."""
+    sitting: float = 1.8
     """The best match among the messages written with no long pause between."""
-    opening: float = 0.6
-    """It is the first after a long pause, which is when people bring their news."""
-    link: float = 0.9
+    link: float = 1.0
     """It shares rare words, such as a name, with the best matches."""
     second_step: float = 0.03
     """The chance, apart from all the odds here, that such a message is the one wanted."""
     meaning: float = 2.0
     """Its vector, and those of the turns around it."""
-    date: float = 3.0
-    speaker: float = 2.5
-    role: float = 1.3
+    date: float = 3.1
+    speaker: float = 2.9
+    """The question names its speaker, or asks what "I" or "you" said."""
     personal: float = 1.8
     """The user speaks of themself in it, and the question is about them."""
     intent: float = 1.5
-    answer_type: float = 1.6
+    answer_type: float = 1.8
     """It has a time, when asked when; it has a figure, when asked how many."""
-    novelty: float = 0.5
+    novelty: float = 0.6
     """It brings words that are new to the log."""
-    length: float = 1.4
+    length: float = 2.2
     """Against long replies and tool results, which hold many keywords by chance."""
 
 

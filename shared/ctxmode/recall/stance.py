@@ -23,12 +23,12 @@ class Stance(IntEnum):
 def stance_of(parts: Sequence[str], asked: Sequence[str], names: Collection[str]) -> Stance:
     """`parts` are its sentences in lower case, and `names` the speakers that it speaks of."""
     if not asked:
-        return Stance.PAST if len(parts) == 1 and has_cue("past", parts[0]) else Stance.CHAT
-    plain = [part for part in asked if not has_cue("advice", part)]
-    direct = [part for part in plain if not has_cue("listener", part)]
+        return Stance.PAST if len(parts) == 1 and is_of_talk(parts[0]) else Stance.CHAT
+    plain = [part for part in asked if not _wants_help(part)]
+    direct = [part for part in plain if not has_cue("listener", part) or _wants_account(part)]
     # "We spoke of a book. What was it?" asks about the past. "We spoke in May! How are you?" chats.
     social = not direct and (plain == asked or has_cue("reaction", parts[0]))
-    if any(has_cue("past", part) for part in (asked if social else parts)):
+    if any(is_of_talk(part) for part in (asked if social else parts)):
         return Stance.PAST
     if any(has_cue("own", part) for part in direct):
         return Stance.PAST
@@ -38,8 +38,31 @@ def stance_of(parts: Sequence[str], asked: Sequence[str], names: Collection[str]
     # for a fact.
     if sum(map(len, direct)) > _MOSTLY * sum(map(len, parts)):
         return Stance.QUESTION
-    if direct and direct[-1] is parts[-1] and has_cue("factual", parts[-1]):
+    if any(has_cue("factual", part) for part in direct):
         return Stance.QUESTION
     if len(plain) < len(asked) or any(has_cue("own", part) for part in asked):
         return Stance.REQUEST
     return Stance.CHAT
+
+
+def is_asking(sentence: str) -> bool:
+    return has_cue("asks", sentence) or has_cue("errand", sentence)
+
+
+def is_of_talk(text: str) -> bool:
+    return has_cue("past", text) or has_cue("advised", text)
+
+
+def surveys_the_talk(text: str) -> bool:
+    """Whether it asks how often, or in what order, things came up. No one text answers that."""
+    return has_cue("past", lowered := text.lower()) and has_cue("gathers", lowered)
+
+
+def _wants_account(sentence: str) -> bool:
+    return has_cue("recounts", sentence) and not sentence.endswith("?")
+
+
+def _wants_help(sentence: str) -> bool:
+    if has_cue("errand", sentence) and not has_cue("asks", sentence):
+        return not _wants_account(sentence)
+    return has_cue("advice", sentence)

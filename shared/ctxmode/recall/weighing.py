@@ -102,10 +102,8 @@ def weigh(evidence: Evidence, seeds: int, signals: Signals) -> Weighed | None:
         literal = _exchange(matches, matches.parts * matches.literal, messages, line)
     values = {
         "match": np.sqrt(own / scale),
-        "exchange": shared / scale,
-        "literal": literal / scale,
+        "exchange": literal / scale,
         "sitting": best_of_sitting(messages, rows, own) / scale,
-        "opening": rows[:, SITTING] == messages & ROW,
         "link": links.of_messages(messages),
         **_traits(question, rows),
     }
@@ -119,6 +117,8 @@ def weigh(evidence: Evidence, seeds: int, signals: Signals) -> Weighed | None:
         values["date"] = on_days(question.days, rows[:, DAY]) * (_WEEKS / named) ** 0.15
     if question.speakers:
         values["speaker"] = labelled(slices, messages, rows, NAME, question.speakers)
+    elif question.of_talk:
+        values["speaker"] = rows[:, ROLE] == question.role
     if evidence.intent:
         same = labelled(slices, messages, rows, INTENT, [evidence.intent])
         values["intent"] = np.maximum(same, line.previous(same) * (rows[:, ROLE] != USER))
@@ -188,7 +188,6 @@ def _traits(question: Question, rows: Array) -> dict[str, Array]:
     return {
         "novelty": _novelty(rows),
         "answer_type": kind & question.wants > 0,
-        "role": asked_for,
         "personal": (kind & PERSONAL > 0) & question.personal,
         "length": np.log(_USUAL_TOKENS / size) * ((rows[:, ROLE] != USER) & ~asked_for),
     }

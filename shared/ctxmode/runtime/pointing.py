@@ -10,6 +10,7 @@ from ctxmode.assembly.turns import Turn
 from ctxmode.blocks import media_type
 from ctxmode.languages import load
 from ctxmode.messages import blocks_of, media_of
+from ctxmode.recall.stance import surveys_the_talk
 from ctxmode.records import Entry
 from ctxmode.runtime.context import SessionContext
 from ctxmode.runtime.turn_input import TurnInput
@@ -38,7 +39,8 @@ def with_pointed_at(
     quotations, current = latest_visits(inputs, question), conversation.current
     if current.start and pointing.points_back(question):
         catalogue = _catalogue(context, inputs)
-        quotations = [*_works(inputs, question, catalogue), *quotations]
+        if not surveys_the_talk(question):
+            quotations = [*_works(inputs, question, catalogue), *quotations]
         if inputs.request.layout != "history" and not media_of(inputs.question.message):
             current = _with_pictures(inputs, conversation, question, catalogue)
     if not quotations and current is conversation.current:
