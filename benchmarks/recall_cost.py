@@ -49,7 +49,7 @@ def figures(messages, policy, turns):
         totals.update(cost=sent - (1 - CACHED) * cached, everything=logged - (1 - CACHED) * before)
         before = logged
     return (
-        f"{totals['turns']} | {totals['cost'] / totals['everything']:.2f} | "
+        f"{totals['turns']} | {totals['cost'] / totals['everything']:.3f} | "
         f"{100 * totals['cached'] / totals['sent']:.1f} | {totals['excerpts'] // totals['turns']}"
     )
 

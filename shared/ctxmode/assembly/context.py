@@ -2,12 +2,13 @@
 
 Served in this order: rules, fresh facts, what the question points back to, references and examples,
 the last few turns, then the rest of the history, the summaries, and recall from what is still free.
-Only a question about the past moves recall ahead of the history and the summaries, because that
-costs the provider's cache.
+Only a question about the past moves recall ahead of the history, the summaries and the head's
+values and remarks, because that costs the provider's cache.
 """
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from ctxmode.assembly.anchors import Anchors, FactSelector, notes_on, weighed
 from ctxmode.assembly.decisions import Decisions, Recalling, WeighedPassage
@@ -31,8 +32,10 @@ from ctxmode.assembly.summaries import Digest, summaries_for
 from ctxmode.assembly.turns import Turn
 from ctxmode.messages import text_of
 from ctxmode.recall import Claim, Ranking
+from ctxmode.records import Fact
 
 _LOOP_SLACK = 0.2
+_MUCH_OF_A_PROMPT = 0.4
 _NO_DAY = Section("today")
 
 
@@ -61,6 +64,29 @@ class Context:
         return size_of(self.history) + sum(part.tokens for part in (*self.head, *self.tail))
 
 
+class _Outline(NamedTuple):
+    """What has its place before recall does, and the room that is left."""
+
+    rules: Anchors
+    today: Section
+    brought: Brought
+    extras: list[Section]
+    notes: list[Note]
+    candidates: list[Fact]
+    held: Anchors
+    """The fresh facts, if none of the history were sent."""
+    facts: Anchors
+    digest: Digest
+    ranking: Ranking
+    free: int
+    """For fresh facts, history, summaries and recall."""
+    spare: int
+    """For recall, if it displaces nothing."""
+    for_recall: int
+    crowds: bool
+    """Recall may take the place of history."""
+
+
 class Planner:
     def __init__(
         self, request: Request, conversation: Conversation, selector: FactSelector, question: Part
@@ -81,9 +107,14 @@ class Planner:
         """With `slack`, recall leaves room for a tool loop that may follow."""
         usual, firm = self._selector.head(space), self._selector.firm(self._room)
         yielding = max(usual.section.tokens - firm.section.tokens, 0)
-        return self._planned(space, slack, usual, yielding) or self._planned(space, slack, firm, 0)
+        outline = self._outline(space, slack, usual, yielding)
+        ranking = outline.ranking
+        if yielding and ranking.claim and min(ranking.tokens, ranking.offered) > outline.for_recall:
+            outline = self._outline(space, slack, firm, 0)
+        return self._filled(outline)
 
-    def _planned(self, space: int, slack: bool, rules: Anchors, yielding: int) -> Context:
+    def _outline(self, space: int, slack: bool, rules: Anchors, yielding: int) -> _Outline:
+        """Recall is ranked as if it could have `yielding` tokens of `rules` too."""
         selector, conversation, builder = self._selector, self._conversation, self._builder
         history, alone = self._history, whole_positions((), self._question)
         candidates = selector.for_question(self._asked, rules)
@@ -108,11 +139,16 @@ class Planner:
             held = selector.fresh(candidates, alone, held.section.tokens)
             facts = selector.fresh(candidates, visible, facts.section.tokens)
         room = self._for_recall(ranking, free - held.section.tokens - for_loop, spare - for_loop)
-        if yielding and ranking.claim and min(ranking.tokens, ranking.offered) > room:
-            return None
-        recalled = NO_EXCERPTS
+        sections = rules, today, brought, extras, notes, candidates, held, facts, digest
+        return _Outline(*sections, ranking, free, spare, room, room > spare - for_loop)
+
+    def _filled(self, outline: _Outline) -> Context:
+        selector, conversation, builder = self._selector, self._conversation, self._builder
+        rules, today, brought, extras, notes, candidates, held, facts, digest = outline[:9]
+        history, ranking, room = self._history, outline.ranking, outline.for_recall
+        free, spare, recalled = outline.free, outline.spare, NO_EXCERPTS
         if room and conversation.recall:
-            turns = history if room <= spare - for_loop else self._last
+            turns = self._last if outline.crowds else history
             found = conversation.recall.excerpts(ranking)
             recalled = pack(found, self._shown(turns, brought, rules, held), builder, room)
 
@@ -161,7 +197,11 @@ class Planner:
         ranking = conversation.recall.rank(visible_from, max(visible_from, kept_from), free)
         # What the question points back to may be in the history, which then has to stay.
         pointed_at = any(quotation.position in visible for quotation in conversation.quotations)
-        return replace(ranking, claim=Claim.SPARE_ROOM) if pointed_at else ranking
+        if pointed_at:
+            return replace(ranking, claim=Claim.SPARE_ROOM)
+        # A small prompt has no room to spare, and little to lose from the cache.
+        small = ranking.tokens >= _MUCH_OF_A_PROMPT * self._room and ranking.is_asked_for
+        return replace(ranking, claim=Claim.HISTORY) if small and not ranking.claim else ranking
 
     def _for_recall(self, ranking: Ranking, free: int, spare: int) -> int:
         squeezed = self._room // 10 if self._history else 0

@@ -16,6 +16,7 @@ from ctxmode.policy import Policy
 from ctxmode.records import Frame
 
 _FULL = 0.92
+_KEPT = 0.3
 
 
 def as_framed(
@@ -113,8 +114,8 @@ def _fold_boundary(history: Sequence[Turn], policy: Policy, room: int) -> int:
 def _recent(history: Sequence[Turn], policy: Policy, room: int, ceiling: float) -> Sequence[Turn]:
     """The turns to keep. The last one always stays, and is cut down later if it must be."""
     share = policy.recent_share + (0 if policy.summarises else policy.summary_share)
-    # Half the share, so that it is the share on average as the history grows back.
-    target = 0 if policy.compact_every else share * room / 2
+    # Well below the share, so that it is the share on average as the history grows back.
+    target = 0 if policy.compact_every else share * room * _KEPT
     count, size = 1, history[-1].tokens
     for turn in history[-2::-1]:
         size += turn.tokens

@@ -157,7 +157,9 @@ def _asks_to_forget(odds: Odds, parse: Parse, setting: Setting) -> bool:
     if parse.has("cancels") and parse.has("names_rule"):
         return False
     return parse.has("forgets") or (
-        odds.forget >= _FORGET_IN_OTHER_WORDS and parse.has("of_memory") and not parse.has("of_own_memory")
+        odds.forget >= _FORGET_IN_OTHER_WORDS
+        and parse.has("of_memory")
+        and not parse.has("of_own_memory")
     )
 
 

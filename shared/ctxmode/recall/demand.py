@@ -27,7 +27,7 @@ _ASKED_TOKENS, _GENERAL_TOKENS = 20_000, 3000
 """For a question whose best match scores 1, if it is the user's own affair and if it may not be.
 The room falls with the cube of that score."""
 _GATHERING = 4
-_QUESTION_TOKENS = _BACKGROUND_TOKENS = 1500
+_QUESTION_TOKENS, _BACKGROUND_TOKENS = 2500, 1500
 _REQUEST_SHARE, _CHAT_SHARE = 0.04, 0.005
 """Of the tokens that the prompt leaves out. Excerpts are never cached, and a cached token costs a
 tenth, so unasked recall has to stay well below a tenth to be cheaper than sending everything."""
@@ -41,6 +41,7 @@ _FAINT, _PLAIN, _RARE, _SURE = 0.3, 0.6, 0.75, 1.1
 _SHORT_TOKENS = 150
 _KEYWORDS = 8
 _AT_HAND = 4
+_ALIKE, _MANY = 0.75, 6
 _LEAD = 0.7
 """In the logarithm of the odds: twice as likely."""
 _NEVER = -100
@@ -135,7 +136,7 @@ class _Past:
         best *= self.generosity if generous else 1
         best = max(best, self.alike[among].max() - _CHANCE_CONTRAST)
         tokens = _ASKED_TOKENS * best**3 * (_GATHERING if question.gathers else 1)
-        most = _QUESTION_TOKENS if question.reacts else MOST_TOKENS
+        most = _BACKGROUND_TOKENS if question.reacts else MOST_TOKENS
         return int(min(max(tokens, _FEWEST_TOKENS), most))
 
     def from_here(self, here: Array) -> Demand:
@@ -149,10 +150,10 @@ class _Past:
         cheap, claim = _REQUEST_SHARE * left_out, self.claim
         if question.stance == Stance.PAST and (claim or question.gathers):
             # Its answer may be in other words, unless it has hardly any itself.
-            least = _QUESTION_TOKENS * (self.asked * self.generosity >= _PLAIN)
+            least = _BACKGROUND_TOKENS * (self.asked * self.generosity >= _PLAIN)
             return Demand(here, max(self.deserved(old), least), max(claim, Claim.HISTORY))
         tokens = self.deserved(old) if question.role == USER else self._for_general(old)
-        if question.stance == Stance.QUESTION and claim and not self.on_latest_subject:
+        if question.stance == Stance.QUESTION and claim and not self._follows_up(old):
             most = max(cheap, _QUESTION_TOKENS * (2 if question.gathers else 1))
             return Demand(
                 here, int(min(tokens, most)), claim if tokens > _FEW_TOKENS else Claim.SPARE_ROOM
@@ -161,6 +162,12 @@ class _Past:
             cheap /= 3
         tokens = int(min(tokens, max(cheap, _FEWEST_TOKENS), MOST_TOKENS // 2))
         return Demand(here, tokens, Claim(tokens >= _BACKGROUND_TOKENS))
+
+    def _follows_up(self, old: Array) -> bool:
+        """ "Is there a phone number?" fits a dozen old turns alike, and so means none of them."""
+        own = self.weighed.own[old & self.told]
+        alike = (own >= _ALIKE * own.max(initial=_FAINT)).sum()
+        return bool(self.on_latest_subject or (alike > _MANY and not self.question.gathers))
 
     def _for_chat(self, old: Array, left_out: int) -> int:
         own = self.weighed.own

@@ -27,7 +27,7 @@ _SHORTEST, _PASSAGE_TOKENS = 26, 50
 """Nothing counts as cheaper than these, or "Okay." would be better value than what it answers."""
 _MANY_PASSAGES = 48
 _BESIDE = np.arange(-1, 2)
-_PART, _SMALL_PART = 0.35, 0.12
+_PART, _SMALL_PART = 0.2, 0.08
 """What a long message's best passage is worth beside the whole. The second is for a user's message,
 which is one thought, and for a reply that the question asks after."""
 _FAR = 2.5
@@ -35,7 +35,7 @@ _WHOLE_SHARE = 0.45
 _BLANK_CHARS = 12
 _LINKED, _FAINTEST = 0.5, 0.1
 _NEARLY_ALL, _RARE = 0.8, 0.75
-_PRICE, _UNASKED_PRICE, _ANSWERED_PRICE = -12.5, -10.5, -10.0
+_PRICE, _UNASKED_PRICE, _ANSWERED_PRICE = -13.0, -10.5, -11.0
 """The least chance of being wanted that pays for one token, as a logarithm. Below the first,
 LoCoMo and LongMemEval gained under half a point."""
 _NEARLY_BEST = 2.5

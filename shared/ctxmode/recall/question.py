@@ -102,7 +102,7 @@ def read(query: Query, names: Collection[str], last_day: int, signals: Signals) 
     dates = {word for time in times for word in _subject(point[time.start : time.end])}
     weights |= _weigh(dates.intersection(subject), signals.date_word, signals)
     of_reply = has_cue("assistant", text) or has_cue("advised", text)
-    role = ASSISTANT if of_reply else USER if has_cue("own", point) else None
+    role = ASSISTANT if of_reply else USER if has_cue("own", " ".join(asked) or text) else None
     personal = personal or role == USER or has_cue("happened", text)
     return Question(
         weights=_weigh(words, signals.aside, signals) | weights,

@@ -35,6 +35,10 @@ class Ranking:
     offered: int = 0
     """About how many tokens the candidates take."""
 
+    @property
+    def is_asked_for(self) -> bool:
+        return self.question is not None and self.question.stance > Stance.CHAT
+
 
 def rank(
     query: Query, indexes: Sequence[Index], policy: Policy, tokens: int, signals: Signals = SIGNALS
@@ -47,7 +51,9 @@ def rank(
     demand = demand_of(evidence, weighed, query, policy.recall_threshold)
     candidates: list[Candidate] = []
     if demand.tokens:
-        candidates, offered = best_passages(evidence, weighed, query, demand, min(tokens, demand.tokens))
+        candidates, offered = best_passages(
+            evidence, weighed, query, demand, min(tokens, demand.tokens)
+        )
     refused = _refused(evidence, weighed, candidates)
     if not candidates:
         return Ranking(refused=refused)

@@ -44,7 +44,7 @@ def slices_for(query: Query, indexes: Sequence[Index]) -> list[IndexSlice]:
         if messages == 0 or (task is not None and task >= messages):
             continue
         mixed = sum(first < messages for first in index.tasks.values()) > 1
-        hidden = index.before(query.visible_from)[0] if own else messages
+        hidden = min(index.before(query.visible_from)[0], messages) if own else messages
         movable = hidden
         if own and query.kept_from is not None:
             movable = index.before(query.kept_from)[0]

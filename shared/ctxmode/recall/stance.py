@@ -7,6 +7,7 @@ from ctxmode.recall.cues import has_cue
 from ctxmode.text.terms import terms
 
 _MOSTLY = 0.6
+_ACCOUNT_CHARS, _POINTED_CHARS = 220, 90
 
 
 class Stance(IntEnum):
@@ -22,6 +23,19 @@ class Stance(IntEnum):
 
 def stance_of(parts: Sequence[str], asked: Sequence[str], names: Collection[str]) -> Stance:
     """`parts` are its sentences in lower case, and `names` the speakers that it speaks of."""
+    stance = _by_wording(parts, asked, names)
+    return Stance.REQUEST if stance == Stance.PAST and _is_account(parts, asked) else stance
+
+
+def _is_account(parts: Sequence[str], asked: Sequence[str]) -> bool:
+    """It tells at length how things stand. Its "I" and "we decided" are news, and no search."""
+    if sum(map(len, parts)) <= _ACCOUNT_CHARS or has_cue("asks", parts[0].rstrip("?")):
+        return False
+    pointed = any(len(part) <= _POINTED_CHARS and has_cue("factual", part) for part in asked)
+    return not pointed and not any(has_cue("recalls", part) for part in parts)
+
+
+def _by_wording(parts: Sequence[str], asked: Sequence[str], names: Collection[str]) -> Stance:
     if not asked:
         return Stance.PAST if len(parts) == 1 and is_of_talk(parts[0]) else Stance.CHAT
     plain = [part for part in asked if not _wants_help(part)]

@@ -117,8 +117,9 @@ def weigh(evidence: Evidence, seeds: int, signals: Signals) -> Weighed | None:
         values["date"] = on_days(question.days, rows[:, DAY]) * (_WEEKS / named) ** 0.15
     if question.speakers:
         values["speaker"] = labelled(slices, messages, rows, NAME, question.speakers)
-    elif question.of_talk:
-        values["speaker"] = rows[:, ROLE] == question.role
+    elif question.of_talk and question.role is not None:
+        # Against the other side's matches only: a match still brings the turns around it.
+        values["speaker"] = -1.0 * ((rows[:, ROLE] != question.role) & (own > 0))
     if evidence.intent:
         same = labelled(slices, messages, rows, INTENT, [evidence.intent])
         values["intent"] = np.maximum(same, line.previous(same) * (rows[:, ROLE] != USER))

@@ -179,3 +179,14 @@ def test_a_rule_after_a_megabyte_of_text_is_found():
 def test_a_megabyte_of_one_pattern_gives_a_bounded_number_of_facts(unit):
     for role in ("user", "assistant"):
         assert len(mined(unit * (1_000_000 // len(unit)), role=role)) <= 140
+
+
+def test_an_account_of_how_things_stand_holds_only_its_one_instruction():
+    rule = "From now on, always show me the SQL before you run it."
+    account = (
+        "The nightly export finished at four, which is about an hour later than usual. "
+        "Prices are £11 for a small crate and £19 for a large one. "
+        f"{rule} The printer is across the yard, so the packers only ever print the list once. "
+        "We're up to 468 customers after a piece in the local paper."
+    )
+    assert anchored(account) == [rule]

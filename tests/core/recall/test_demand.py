@@ -57,6 +57,12 @@ def test_a_question_on_another_subject_recalls_nothing(text):
         "我跟你讲的故宫门票是啥价",
         "我在故宫花了多少？",
         "你之前说故宫怎么样来着",
+        "What was your advice about the greyhound?",
+        "You warned me about the race in Dublin. What was it?",
+        "Sum up how the greyhound did in Dublin.",
+        "Walk me through the race in Dublin.",
+        "Can you name the greyhound that won the race?",
+        "外面在下雨。故宫的门票是多少？唉，鞋都湿了。",
     ],
 )
 def test_a_clear_question_about_the_past_takes_the_room(text):
@@ -75,6 +81,10 @@ def test_a_clear_question_about_the_past_takes_the_room(text):
         "Wow, nice! Who else raced in Dublin?",
         "我明天去故宫。",
         "那它离故宫远吗？",
+        "Draft an email about the race in Dublin.",
+        "I told the vet that we've decided to enter my greyhound for a second race in Dublin next "
+        "month. The van is in the garage, so getting there will be a nuisance, and the kennel has "
+        "put its prices up again. Is it mad of me to go on the train with him?",
     ],
 )
 def test_chat_requests_and_follow_ups_only_take_spare_room(text):
@@ -96,3 +106,9 @@ def test_the_threshold_decides_about_a_partial_match():
     question = "Did my greyhound see the vet about fleas?"
     assert LOG.rank(question).candidates
     assert LOG.rank(question, policy=Policy(recall_threshold=0.6)) == Ranking()
+
+
+def test_a_follow_up_that_fits_many_old_turns_alike_keeps_the_recent_turns():
+    asked = [said(f"Does hotel {number} serve breakfast?") for number in range(12)]
+    assert Log(buried(*asked)).rank("Is breakfast served?").claim == Claim.SPARE_ROOM
+    assert Log(buried(asked[0])).rank("Is breakfast served?").claim > Claim.SPARE_ROOM

@@ -193,3 +193,23 @@ def test_related_words_give_way_to_a_passage_that_has_the_whole_question():
     text = excerpts_of(session.assemble("Where did the bell fall off?"))
     assert "at the mill" in text
     assert "autumn" not in text
+
+
+def test_a_question_about_the_past_takes_the_room_of_values_and_not_that_of_rules():
+    rule = "Always answer in French."
+    values = [said(f"The order number for crate {n} is AB-{1000 + n}.") for n in range(12)]
+    trips = [said(f"On trip {n} we climbed the lighthouse at Cape {n}.") for n in range(40)]
+    session = holding([said(rule), *values, *buried(*trips)], policy=Policy(window=1200))
+    usual, past = (
+        shown(session.assemble(text)) for text in ("Thanks!", "Which lighthouses did we climb?")
+    )
+    assert rule in usual and "AB-1011" in usual
+    assert rule in past and "AB-10" not in past
+    assert shown(session.assemble("Thanks!")) == usual
+
+
+def test_a_request_in_a_small_window_gets_its_background():
+    told = "The dryer has to go in the attic, which has no vent."
+    log = [*chatter(40), said(told), *chatter(1500, seed=2)]
+    session = holding(log, policy=Policy(window=600, output_reserve=0))
+    assert told in shown(session.assemble("Can you recommend a dryer for the attic?"))
