@@ -32,7 +32,6 @@ from ctxmode.facts.classifier import classify
 from ctxmode.records import Entry
 from ctxmode.text.sentences import sentences
 from ctxmode.text.terms import squash
-from ctxmode.text.utterance import utterance
 
 UNRELATED = {"en": "What is 17 times 23?", "zh": "17乘以23等于多少？"}
 ABOUT_ME = {
@@ -199,7 +198,6 @@ def chat():
     entries = [Entry(n, m | {"role": "user"}, "") for n, m in enumerate(said)]
     default = Policy()
     mine(entries[0], default)
-    utterance.cache_clear()
     start = time.process_time()
     facts = [fact for entry in entries for fact in mine(entry, default)]
     each = (time.process_time() - start) / len(entries) * 1000

@@ -46,11 +46,24 @@ class Anchors:
     def statements(self) -> frozenset[str]:
         return frozenset(map(statement, self.facts))
 
+    @cached_property
+    def sent(self) -> list[WeighedFact]:
+        return [WeighedFact(fact, "sent") for fact in self.facts]
+
+    @cached_property
+    def without_room(self) -> list[tuple[str, WeighedFact]]:
+        """Each with its statement."""
+        return [(statement(fact), WeighedFact(fact, "no room")) for fact in self.left_out]
+
+    @cached_property
+    def waiting(self) -> list[tuple[str, WeighedFact]]:
+        return [(statement(fact), WeighedFact(fact, "too weak")) for fact in self.elsewhere]
+
     def left_out_with(self, other: "Anchors") -> list[Fact]:
         """The facts that either left out, and whose words neither shows."""
-        missing = {statement(fact): fact for fact in (*self.left_out, *other.left_out)}
+        missing = dict([*self.without_room, *other.without_room])
         shown = self.statements | other.statements if missing else ()
-        return [fact for words, fact in missing.items() if words not in shown]
+        return [one.fact for words, one in missing.items() if words not in shown]
 
 
 class FactSelector:
@@ -96,6 +109,9 @@ class FactSelector:
 
     @cached_property
     def _values(self) -> tuple[Fact, ...]:
+        return self.builder.remember(("values", self._key, len(self.book)), self._latest_values)
+
+    def _latest_values(self) -> tuple[Fact, ...]:
         count = self.builder.policy.entities
         latest = self.book.latest(self.occasion, ("value", *_AGREED), 8 * count)
         unseen = (fact for fact in latest if not self.stated_in(fact, self.window))
@@ -181,16 +197,23 @@ class FactSelector:
     def _pack(self, name: str, facts: Iterable[Fact], most: int) -> Anchors:
         used = by_rules = 0
         groups: dict[str, dict[str, Fact]] = {label: {} for label in _ORDER}
-        shown, left_out, placed = [], [], dict[str, str]()
+        shown, left_out = list[Fact](), list[Fact]()
+        placed, quotes = dict[str, str](), set[str]()
         for fact in facts:
+            cap = min(most, self._cap(fact, by_rules))
+            # Each word takes a token at least, which spares writing out most of a long tail.
+            if left_out and used + fact.value.count(" ") > cap and fact.quote not in quotes:
+                left_out.append(fact)
+                continue
             # Two facts of one sentence stand once, where the first of them does.
             label = placed.get(line := self._line(fact)) or self._label(name, fact)
             lines = groups[label]
             cost = 0 if line in lines else line_cost(line, self.builder)
             cost += 0 if lines else label_cost(label, self.builder)
-            if not cost or used + cost <= min(most, self._cap(fact, by_rules)):
+            if not cost or used + cost <= cap:
                 lines.setdefault(line, fact)
                 placed[line] = label
+                quotes.add(fact.quote)
                 shown.append(fact)
                 used += cost
                 by_rules += cost * (fact.kind in ("pin", "rule"))
@@ -242,19 +265,21 @@ def when(fact: Fact) -> tuple[bool, str, int, int]:
 def weighed(head: Anchors, fresh: Anchors) -> list[WeighedFact]:
     """Every fact that was sent, and then those that were not."""
     shown = head.statements | fresh.statements
-    fates = [WeighedFact(fact, "sent") for fact in (*head.facts, *fresh.facts)]
-    unsent = [(fact, False) for fact in (*head.left_out, *fresh.left_out)]
-    for fact, waits in (*unsent, *((fact, True) for fact in head.elsewhere)):
-        if statement(fact) not in shown:
-            fates.append(WeighedFact(fact, "too weak" if waits else "no room"))
-        elif fact not in fresh.facts:
-            fates.append(WeighedFact(fact, "repeated"))
+    fates = [*head.sent, *fresh.sent]
+    for words, one in (*head.without_room, *fresh.without_room, *head.waiting):
+        if words not in shown:
+            fates.append(one)
+        elif one.fact not in fresh.facts:
+            fates.append(WeighedFact(one.fact, "repeated"))
     return fates
 
 
 def notes_on(left_out: Sequence[Fact], builder: PartBuilder) -> list[Note]:
-    named = left_out[:_NAMED_IN_REPORT]
-    notes = [_outgrown(f"{fact.kind}: {_subject(fact)[:200]}") for fact in named]
+    named = tuple(left_out[:_NAMED_IN_REPORT])
+    notes = builder.remember(
+        ("left out", named),
+        lambda: [_outgrown(f"{fact.kind}: {_subject(fact)[:200]}") for fact in named],
+    )
     more = len(left_out) - len(named)
     return [*notes, *([_outgrown(f"at least {more} more facts")] if more else [])]
 

@@ -2,13 +2,10 @@
 
 import json
 import re
-import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, TypeVar
-
-from cachetools import LRUCache
 
 from ctxmode import folding
 from ctxmode.assembly import replies
@@ -49,9 +46,13 @@ class Part:
     notes: tuple[Note, ...] = ()
     """How it differs from them."""
 
-    @property
+    @cached_property
     def role(self) -> str:
         return str(self.message["role"])
+
+    @cached_property
+    def text(self) -> str:
+        return text_of(self.message)
 
     @cached_property
     def digest(self) -> str:
@@ -83,17 +84,16 @@ class PartBuilder:
     policy: Policy
     counter: Counter
     language: str
-    _memo: LRUCache[Hashable, Any] = field(default_factory=partial(LRUCache, _MEMO_SIZE))
-    _lock: threading.Lock = field(default_factory=threading.Lock)
+    _memo: dict[Hashable, Any] = field(default_factory=dict)
 
     def remember(self, key: Hashable, make: Callable[[], T]) -> T:
         """`key` is a value that holds everything on which the result depends."""
-        with self._lock:
-            made: T = self._memo.get(key, _ABSENT)
+        made: T = self._memo.get(key, _ABSENT)
         if made is _ABSENT:
             made = make()
-            with self._lock:
-                self._memo[key] = made
+            if len(self._memo) >= _MEMO_SIZE:
+                self._memo.clear()
+            self._memo[key] = made
         return made
 
     def words(self, table: str, name: str) -> str:

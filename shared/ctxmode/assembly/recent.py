@@ -17,8 +17,8 @@ def size_of(turns: Sequence[Turn]) -> int:
 
 
 def whole_positions(turns: Sequence[Turn], question: Part) -> set[int]:
-    parts = [question, *(part for turn in turns for part in turn.parts)]
-    return {entry.position for part in parts if not part.notes for entry in part.entries}
+    asked = () if question.notes else (entry.position for entry in question.entries)
+    return set(asked).union(*[turn.whole_positions for turn in turns])
 
 
 def whole_from(turns: Sequence[Turn], end: int) -> int:

@@ -11,7 +11,6 @@ from ctxmode.assembly.recent import whole_positions
 from ctxmode.assembly.sections import joined
 from ctxmode.assembly.summaries import Digest
 from ctxmode.assembly.turns import Turn
-from ctxmode.messages import text_of
 from ctxmode.recall import sentences_kept
 from ctxmode.records import Hit
 
@@ -44,8 +43,8 @@ class Shown:
         return cls(
             session=session,
             positions=whole_positions(turns, question).union(brought.positions),
-            texts={text_of(part.message) for part in parts},
-            cut="\n".join(text_of(part.message) for part in parts if part.notes),
+            texts={part.text for part in parts},
+            cut="\n".join(part.text for part in parts if part.notes),
             remembered=joined([brought.section, *(some.section for some in facts)]),
             places={(fact.session, fact.position) for some in facts for fact in some.facts},
             quotes=bool(brought.section.text),

@@ -62,6 +62,11 @@ class Turn:
         return sum(part.tokens for part in self.parts)
 
     @cached_property
+    def whole_positions(self) -> list[int]:
+        """Those of the messages that it holds as they were given."""
+        return [entry.position for part in self.parts if not part.notes for entry in part.entries]
+
+    @cached_property
     def all_notes(self) -> list[Note]:
         return [*self.notes, *(note for round_ in self.rounds for note in round_.notes)]
 

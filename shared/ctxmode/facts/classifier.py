@@ -93,6 +93,7 @@ class Model:
         self._filters = by_input.reshape(members, -1, WIDTH * count)
         sides = [self._weights.pop(name) for name in ("own", "before", "after")]
         self._outputs = np.concatenate(sides, axis=2).reshape(members * count, -1) / members
+        self._bias = self._weights.pop("bias").mean(axis=0)
         self._response = lru_cache(_KNOWN_CELLS)(self._filtered)
 
     def logits(self, sentences: Sequence[Words]) -> Array:
@@ -111,7 +112,7 @@ class Model:
         pooled = np.maximum(peaks + self._weights["filters_bias"].ravel(), 0)
         # Not `@`, whose threads would spin on busy cores.
         logits = np.einsum("sf,fk->sk", pooled, self._outputs).reshape(len(pooled), 3, -1)
-        own: Array = logits[:, 0] + self._weights["bias"].mean(axis=0)
+        own: Array = logits[:, 0] + self._bias
         own[1:] += logits[:-1, 1]
         own[:-1] += logits[1:, 2]
         return own

@@ -32,11 +32,21 @@ def _telling_words(question: str) -> list[str]:
     return sorted(set(terms(question)) - vocabulary("plain") - vocabulary("asking"))
 
 
+@lru_cache(maxsize=8)
+def _content(question: str) -> frozenset[str]:
+    return content(question, "asking")
+
+
 @lru_cache(maxsize=4096)
 def _meaning(text: str) -> Array:
-    words = lexicon().split(text).words
-    plain = vocabulary("plain") | vocabulary("asking")
-    return lexicon().meaning(w for w in words if len(w) > 1 and not plain.issuperset(terms(w)))
+    return lexicon().meaning(filter(_is_telling, lexicon().split(text).words))
+
+
+@lru_cache(maxsize=8192)
+def _is_telling(word: str) -> bool:
+    return len(word) > 1 and not (vocabulary("plain") | vocabulary("asking")).issuperset(
+        terms(word)
+    )
 
 
 def relevant(
@@ -71,7 +81,7 @@ def _statements(
 ) -> Iterator[tuple[float, int]]:
     if not any(kind in kinds for kind in _STATEMENTS):
         return
-    shelves, words = register.shelves, content(question, "asking")
+    shelves, words = register.shelves, _content(question)
     found = shelves.matches([("gist", w) for w in sorted(words)], len(register.current), _VISITS)
     for number, (score, count) in found.items():
         own = register.gist(number).words

@@ -4,14 +4,12 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
-from threading import Lock
 from typing import NamedTuple
 
-from cachetools import LRUCache, cached
-
 from ctxmode.languages import LANGUAGES, load
+from ctxmode.memo import remembering
 
-_CACHED_CHARS = 2_000_000
+_CACHED_BYTES = 4_000_000
 _KINDS = ("password", "key", "card")
 _TOKEN_CHARS = 16
 _LONG_TOKEN = re.compile(r"[\w-]{20}|://[^\s/@]+@", re.ASCII)
@@ -67,19 +65,16 @@ def _vendors() -> list[re.Pattern[str]]:
     return found
 
 
-@cached(LRUCache(_CACHED_CHARS, lambda found: found[0]), lock=Lock())
-def _searched(text: str) -> tuple[int, tuple[Secret, ...]]:
-    """With what its key weighs in the cache."""
+def _searched(text: str) -> tuple[Secret, ...]:
     kept: list[Secret] = []
     for secret in sorted((*_labelled(text), *_by_shape(text)), key=lambda s: (s.start, -s.end)):
         if not kept or secret.start >= kept[-1].end:
             kept.append(secret)
-    return len(text) + 200, tuple(kept)
+    return tuple(kept)
 
 
-def secrets_in(text: str) -> tuple[Secret, ...]:
-    """In order, and not overlapping. Cached, as recall shows the same passages again and again."""
-    return _searched(text)[1]
+secrets_in = remembering(_searched, _CACHED_BYTES)
+"""In order, and not overlapping. Recall shows the same passages again and again."""
 
 
 def _labelled(text: str) -> Iterator[Secret]:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
+from sys import intern
 
 from sqlalchemy import Connection
 
@@ -57,7 +58,7 @@ class HeldLog:
         del cached.positions[kept:], cached.digests[kept:]
         for position, mark, role in log.outline(view.db, view.head.id, valid, view.head.length):
             cached.positions.append(position)
-            cached.digests.append(role[0] + mark)
+            cached.digests.append(intern(role[0] + mark))
         self.positions, self.marks = cached.positions, cached.digests
         self.base = bisect_left(self.positions, state.base)
         overlapped = {self._index(note) for note in state.overlapped} - {-1}

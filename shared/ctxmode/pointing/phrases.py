@@ -1,10 +1,11 @@
 """The patterns of `pointing.toml`, in every language."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 
 from ctxmode.languages import LANGUAGES, load
+from ctxmode.text.caseless import finder
 from ctxmode.text.numbers import chinese_number
 from ctxmode.text.terms import terms
 
@@ -22,7 +23,12 @@ def matches(name: str, text: str) -> Iterator[re.Match[str]]:
 
 
 def finds(name: str, text: str) -> bool:
-    return any(matches(name, text))
+    return any(_finder(one, name)(text) for one in (("en",) if text.isascii() else LANGUAGES))
+
+
+@cache
+def _finder(language: str, name: str) -> Callable[[str], bool]:
+    return finder(pattern(language, name))
 
 
 @cache

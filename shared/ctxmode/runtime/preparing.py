@@ -56,6 +56,10 @@ def tail_of(context: SessionContext, head: SessionRow, stop: int | None = None) 
 
 
 def line_of(context: SessionContext, message: Message, time: str) -> log.Line:
+    return _unindexed(context, message, time)._replace(terms=encode(message))
+
+
+def _unindexed(context: SessionContext, message: Message, time: str) -> log.Line:
     role = role_of(message)
     return log.Line(
         role=role,
@@ -65,7 +69,7 @@ def line_of(context: SessionContext, message: Message, time: str) -> log.Line:
         digest=digest(message),
         tokens=context.counter.message(message),
         counter=context.counter.name,
-        terms=encode(message),
+        terms=None,
         body=message,
         audience=None if message.get("own_words") is False else context.scope.audience,
     )
@@ -121,7 +125,8 @@ def prepared(
 
 
 def new_line(context: SessionContext, message: Message) -> log.Line:
-    return line_of(context, message, local(time_in(message) or now(), context.policy.timezone))
+    """Its terms are left to `batch_of`, which has the analysis of its text at hand."""
+    return _unindexed(context, message, local(time_in(message) or now(), context.policy.timezone))
 
 
 def batch_of(
@@ -139,7 +144,8 @@ def batch_of(
         entries, earlier, context.policy, learning.sentence_vectors(context, entries)
     )
     for entry, found in zip(entries, mined, strict=True):
-        line = lines[index := entry.position - start]
+        index = entry.position - start
+        line = lines[index] = lines[index]._replace(terms=encode(entry.message))
         withheld = withheld and line.role != "user"
         if found := [*found, *names.get(entry.position, ())]:
             kept, held_back = learning.approved(context, found, line.digest)

@@ -97,7 +97,7 @@ class Prepared:
         statement = self._statement
         if isinstance(statement, Insert):
             names = self._columns or statement.table.c.keys()
-            values: Select[Any] = select(*map(bindparam, names)).select_from(text("guard"))
+            values: Any = select(*map(bindparam, names)).select_from(text("guard"))
             return str(statement.from_select(names, values).compile(dialect=_POSTGRESQL))
         statement = statement.where(text("EXISTS (SELECT FROM guard)"))
         return str(statement.compile(dialect=_POSTGRESQL, column_keys=self._columns))

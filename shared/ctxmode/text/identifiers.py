@@ -17,9 +17,11 @@ class Identifier(NamedTuple):
     end: int
 
 
-_CLUE = re.compile(r"[\d@月元块点时]|://|www\.|[A-Z]{5}| [ap]m\b|clock")
+_CLUE = re.compile(r"[\d@月元块点时]|://|[wW]{3}\.|[A-Z]{5}| [apAP][mM]\b|[cC]lock")
 _CODE_CLUE = re.compile(r"[\dA-Z](?:[\dA-Z]{4}|(?<=\d)(?:\d\d|[A-Za-z]\d))")
 _LOOK_BACK = 40
+_BEFORE_A_CLUE = 20
+"""No identifier starts in an earlier word than the one so far back: "September the 3rd"."""
 _URL = r"(?:https?://|www\.)[!#-&(-;=?-\[\]_a-z~]{1,2000}"
 _EMAIL = r"(?<![.+_-])[a-z0-9][a-z0-9._+-]{0,63}@[a-z0-9-]{1,63}(?:\.[a-z0-9-]{1,63}){1,6}"
 _PHONE = (
@@ -32,10 +34,10 @@ _CODE = r"\#?(?:(?=[a-z_-]{0,24}\d)[a-z\d]{1,64}+(?:[_-][a-z\d]{1,64}+){0,8}+|(?
 
 
 @cache
-def _scanner() -> re.Pattern[str]:
+def _scanner(languages: tuple[str, ...]) -> re.Pattern[str]:
     kinds = {"url": _URL, "email": _EMAIL}
     for kind in ("date", "time", "amount"):
-        kinds[kind] = "|".join(form for language in LANGUAGES for form in _forms(language, kind))
+        kinds[kind] = "|".join(form for language in languages for form in _forms(language, kind))
     kinds |= {"phone": _PHONE, "code": _CODE}
     either = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in kinds.items())
     return re.compile(rf"(?<![a-z\d])(?:{either})", re.IGNORECASE)
@@ -72,7 +74,7 @@ def identifiers(text: str, patterns: Mapping[str, str] = MappingProxyType({})) -
         for match in re.finditer(pattern, text)
         if match[group := min(1, match.re.groups)]
     ]
-    found = list(_built_in(text)) if _CLUE.search(text) else []
+    found = list(_built_in(text, clue.start())) if (clue := _CLUE.search(text)) else []
     if not own:
         return found
     taken = bytearray(len(text))
@@ -89,8 +91,9 @@ def codes(text: str, patterns: Mapping[str, str] = MappingProxyType({})) -> list
     return [item for item in identifiers(text, patterns) if item.kind in ("id", *patterns)]
 
 
-def _built_in(text: str) -> Iterator[Identifier]:
-    for match in _scanner().finditer(text):
+def _built_in(text: str, clue: int) -> Iterator[Identifier]:
+    first = text.rfind(" ", 0, max(clue - _BEFORE_A_CLUE, 0)) + 1
+    for match in _scanner(LANGUAGES[:1] if text.isascii() else LANGUAGES).finditer(text, first):
         kind, value, start = match.lastgroup, match[0], match.start()
         if kind == "url":
             value = value.rstrip(".,;:!?]" if "(" in value else ".,;:!?])")

@@ -1,24 +1,22 @@
 """One analysis of a message's text, so that facts, summaries and recall cannot disagree."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from threading import Lock
-
-from cachetools import LRUCache, cached
+from functools import cache, cached_property, partial
 
 from ctxmode.languages import detect
+from ctxmode.memo import remembering
 from ctxmode.records import Entry
 from ctxmode.text.ends import cut_points
 from ctxmode.text.reasoning import answer_span
 from ctxmode.text.sentences import sentence_spans
-from ctxmode.text.voices import Span, Voice, masked, passed_on, phrase
+from ctxmode.text.voices import Span, Voice, has_phrase, masked, passed_on, phrase
 
 READ_CHARS = 16_000
 """How much of a long message is analysed, from its two ends."""
 _MAKE_BELIEVE = ("pretence", "supposing")
-_CACHED_CHARS = 2_000_000
-_ENTRY_CHARS = 500
-"""What a cached analysis costs besides its text."""
+_CACHED_BYTES = 1_500_000
+"""For each role."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ class Utterance:
         """The speaker's sentences: `own`, or `fiction` from "let's pretend" on."""
         own, found = self.own, []
         voice: Voice = "own"
-        pretends = self.pretence is not None or phrase("supposing").search(own)
+        pretends = self.pretence is not None or has_phrase("supposing", own)
         for start, end in sentence_spans(own):
             if pretends and phrase("earnest").search(own, start, end):
                 voice = "own"
@@ -51,11 +49,13 @@ class Utterance:
     @cached_property
     def pretence(self) -> bool | None:
         """True if it leaves a role-play going, False if it ends one, and otherwise None."""
+        if not (has_phrase("pretence", self.own) or has_phrase("earnest", self.own)):
+            return None
         opened, closed = (
             max((match.end() for match in phrase(name).finditer(self.own)), default=0)
             for name in ("pretence", "earnest")
         )
-        return opened > closed if opened or closed else None
+        return opened > closed
 
     @cached_property
     def spoken(self) -> str:
@@ -88,8 +88,16 @@ def utterance_of(entry: Entry) -> Utterance:
     return Utterance(text, tuple(span for span in spans if span.start < span.end))
 
 
-@cached(LRUCache(_CACHED_CHARS, lambda said: len(said.text) + _ENTRY_CHARS), lock=Lock())
 def utterance(text: str, role: str = "user") -> Utterance:
+    return _analyser(role)(text)
+
+
+@cache
+def _analyser(role: str) -> Callable[[str], Utterance]:
+    return remembering(partial(_analysed, role), _CACHED_BYTES)
+
+
+def _analysed(role: str, text: str) -> Utterance:
     first, last = answer_span(text) if role == "assistant" else (0, len(text))
     answer = text[first:last]
     stop, start = cut_points(answer, READ_CHARS)

@@ -1,11 +1,12 @@
 """Finds the parts of a message that its speaker only passes on."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Literal, NamedTuple
 
 from ctxmode.languages import LANGUAGES, load
+from ctxmode.text.caseless import finder
 
 Voice = Literal["own", "fiction", "quoted", "pasted", "host", "reasoning", "unread"]
 """`host` is a note that the application put in the message. `unread` is a long one's middle."""
@@ -51,11 +52,20 @@ _OPENERS = ("```", "~~~", ">", "<", '"', "“", "「", "『", "«", "'", "‘")
 
 
 @cache
-def phrase(name: str, shape: str = "{}") -> re.Pattern[str]:
+def phrase(name: str, shape: str = "{}", languages: tuple[str, ...] = LANGUAGES) -> re.Pattern[str]:
     """The pattern of that name in `voice.toml`, in any language."""
-    entries = (load(language, "voice")[name] for language in LANGUAGES)
+    entries = (load(language, "voice")[name] for language in languages)
     forms = [form for entry in entries for form in ([entry] if isinstance(entry, str) else entry)]
     return re.compile(shape.format(f"(?:{'|'.join(forms)})"), re.IGNORECASE | re.MULTILINE)
+
+
+def has_phrase(name: str, text: str) -> bool:
+    return _finder(name, LANGUAGES[:1] if text.isascii() else LANGUAGES)(text)
+
+
+@cache
+def _finder(name: str, languages: tuple[str, ...]) -> Callable[[str], bool]:
+    return finder(phrase(name, "{}", languages))
 
 
 def masked(text: str, spans: Sequence[Span]) -> str:

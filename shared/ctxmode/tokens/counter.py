@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ctxmode.blocks import SEALED_KEYS, Block, is_text, kind_of, media_type
+from ctxmode.memo import remembering
 from ctxmode.messages import REASONING_KEYS, Message, blocks_of, is_screenshot
 from ctxmode.policy import Policy
-from ctxmode.tokens.cache import remembering
 from ctxmode.tokens.media import media_tokens
 from ctxmode.tokens.tokenizers import Tokenizer, tokenizer_for
 
@@ -18,6 +18,7 @@ MESSAGE_OVERHEAD = 5
 PROMPT_OVERHEAD = 5
 """The marks that open the prompt and the reply."""
 
+_CACHED_BYTES = 24_000_000
 _TOOLS_OVERHEAD = 12
 _TOOL_OVERHEAD = 4
 _SEALED_REASONING_KEYS = SEALED_KEYS | {"data"}
@@ -40,7 +41,7 @@ class Counter:
         )
         """The same in every process. None for a user's callable, which may change unseen."""
         self.exact = tokenizer.exact
-        self.text = remembering(tokenizer.count)
+        self.text = remembering(tokenizer.count, _CACHED_BYTES)
         self._image_price = image_price
         self._media_price = media_price
 

@@ -89,3 +89,13 @@ def test_a_value_stands_in_the_users_words_when_they_say_what_it_is_of():
     assert (
         ") For my thesis, the deadline is May 2." in session.assemble("Now?").messages[0]["content"]
     )
+
+
+def test_a_sentence_that_gives_two_facts_stands_once():
+    said = "Always quote in euros, because the budget is 4,000 and the deadline is May 2."
+    session = Session(policy=POLICY)
+    talk(session, said)
+    chatter(session)
+    assert len({fact.kind for fact in session.facts() if fact.position == 0}) > 1
+    lines = session.assemble("What next?").messages[0]["content"].splitlines()
+    assert len(quoting := [line for line in lines if said in line]) == len(set(quoting)) == 1

@@ -69,7 +69,12 @@ def test_the_version_that_is_meant_comes_whole(drafts, question, text, heading):
 
 
 @pytest.mark.parametrize(
-    "question", ["Write an email to Ben.", "Is the poem ready?", "What is the email address?"]
+    "question",
+    [
+        *("Write an email to Ben.", "Is the poem ready?", "What is the email address?"),
+        "What was the original price of the boiler?",
+        "In what order did I bring up the parts of the email?",
+    ],
 )
 def test_other_questions_bring_no_draft(drafts, question):
     assert brought(drafts, question) == ""

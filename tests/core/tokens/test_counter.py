@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from ctxmode.blocks import kind_of, media_type
 from ctxmode.dialects.gemini import signed_call
+from ctxmode.memo import remembering
 from ctxmode.policy import Policy
 from ctxmode.tokens import MESSAGE_OVERHEAD, PROMPT_OVERHEAD, counter_for
-from ctxmode.tokens.cache import remembering
 from tests.support.prompts import independent_count, text_tokens
 
 POLICY = Policy(tokenizer="cl100k_base", image_tokens=1000, media_tokens=2000)

@@ -1,12 +1,13 @@
 """The patterns of one language, and what they tell about a sentence."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from ctxmode.languages import LANGUAGES, load
 from ctxmode.records import Entry
+from ctxmode.text.caseless import finder
 from ctxmode.text.ends import ends
 from ctxmode.text.markers import strip_state
 from ctxmode.text.reasoning import without_reasoning
@@ -30,6 +31,7 @@ class Wording:
     def __init__(self, language: str) -> None:
         self.data = load(language, "things")
         self._patterns: dict[str, Any] = {}
+        self._finders: dict[str, Callable[[str], bool]] = {}
         self._clues = {kind: frozenset(words.split()) for kind, words in self.data["clues"].items()}
 
     def __getitem__(self, name: str) -> re.Pattern[str]:
@@ -49,7 +51,9 @@ class Wording:
         return patterns
 
     def finds(self, name: str, text: str) -> bool:
-        return self[name].search(text) is not None
+        if (found := self._finders.get(name)) is None:
+            found = self._finders[name] = finder(self[name])
+        return found(text)
 
     def hints(self, kind: str, text: str) -> bool:
         """Whether a text may hold facts of a kind. Most hold none, so this has to be quick."""

@@ -1,4 +1,4 @@
-"""Remembered counts, bounded in bytes."""
+"""Remembering what was worked out from a text, within a bound in bytes."""
 
 import os
 import sys
@@ -6,13 +6,14 @@ import threading
 from collections.abc import Callable
 from functools import lru_cache
 from operator import itemgetter
+from typing import TypeVar
 
 from cachetools import LRUCache
 
-_SHORT_CHARS = 200
-_SHORT_TEXTS = 8192
-"""At most 8 MB of them."""
-_ENTRY_BYTES = 250
+T = TypeVar("T")
+
+_SHORT_CHARS = 400
+_ENTRY_BYTES = 500
 
 _lock = threading.Lock()
 if hasattr(os, "register_at_fork"):
@@ -22,18 +23,21 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-def remembering(count: Callable[[str], int], max_bytes: int = 24_000_000) -> Callable[[str], int]:
-    """Short texts are most of the lookups, and `lru_cache` finds one several times faster."""
-    short = lru_cache(_SHORT_TEXTS)(count)
-    long: LRUCache[str, tuple[int, int]] = LRUCache(max_bytes, getsizeof=itemgetter(1))
+def remembering(work: Callable[[str], T], max_bytes: int) -> Callable[[str], T]:
+    """Short texts are most of the lookups, and `lru_cache` finds one several times faster.
 
-    def remembered(text: str) -> int:
+    They have a third as much room again.
+    """
+    short = lru_cache(max_bytes // 3 // (_SHORT_CHARS + _ENTRY_BYTES))(work)
+    long: LRUCache[str, tuple[T, int]] = LRUCache(max_bytes, getsizeof=itemgetter(1))
+
+    def remembered(text: str) -> T:
         if len(text) <= _SHORT_CHARS:
             return short(text)
         with _lock:
             known = long.get(text)
         if known is None:
-            known = count(text), sys.getsizeof(text) + _ENTRY_BYTES
+            known = work(text), sys.getsizeof(text) + _ENTRY_BYTES
             if known[1] <= max_bytes:
                 with _lock:
                     long[text] = known
