@@ -49,6 +49,11 @@ def messages():
     return found
 
 
+def without_accounts(messages):
+    """For where so many sentences that hold nothing would drown the instructions."""
+    return [message for message in messages if "accounts" not in message.writer]
+
+
 def targets(sentences):
     """For each sentence, 1 at every kind and slot that it may be."""
     return np.array(

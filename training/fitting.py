@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 from asides import asides
 from background import background
-from corpus import KINDS, targets
+from corpus import KINDS, targets, without_accounts
 from scipy import optimize, sparse
 
 from ctxmode.facts.classifier import WIDTH, cells_of, inputs_of, softmax
@@ -155,7 +155,7 @@ def fit(messages, count=MEMBERS):
     common = {word: number for number, word in enumerate(words, 2)}
     # Plain and ordinary talk count twice: life has far more of both than the data.
     twice = [message for message in messages if message.writer.endswith(("ordinary", "plain"))]
-    remarks = [message for message in messages if "accounts" not in message.writer]
+    remarks = without_accounts(messages)
     sets = [
         [*messages, *twice, *background(remarks, seed), *asides(messages, seed)]
         for seed in range(count)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import fitting
 import numpy as np
-from corpus import KINDS, LETTERS, messages, targets
+from corpus import KINDS, LETTERS, messages, targets, without_accounts
 
 from ctxmode.embeddings import LocalEmbedder
 from ctxmode.facts.classifier import HEAD_MODEL, Model, softmax
@@ -74,7 +74,7 @@ def main():
     np.savez_compressed(MODEL / "sentences.npz", **fitting.fit(every))
     if options.head:
         foreign = [message for message in every if message.writer == "other-languages"]
-        sentences = sentences_of(every + foreign * FOREIGN_REPEATS)
+        sentences = sentences_of(without_accounts(every) + foreign * FOREIGN_REPEATS)
         vectors = LocalEmbedder(HEAD_MODEL)([sentence.text for sentence in sentences])
         np.savez_compressed(MODEL / "head.npz", **fitting.fit_head(sentences, vectors))
 

@@ -8,7 +8,6 @@ import argparse
 import tempfile
 import warnings
 from collections import Counter
-from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -89,11 +88,8 @@ def imports(data, folder):
 
 def postgres(data, folder):
     with Postgres(fsync="on", synchronous_commit="on", max_connections=200) as server:
-        print(
-            "PostgreSQL, a turn: {:.1f} statements and {:.1f} commits".format(
-                *traffic(data, server)
-            )
-        )
+        for name, count in traffic(data, server).items():
+            print(f"PostgreSQL, {name} a turn: {count:.1f}")
         with pgbouncer.in_front_of(server, connections=8) as through:
             for workers in (1, 4, 16):
                 urls = server.new_database(), through(server.new_database())
@@ -106,24 +102,24 @@ def postgres(data, folder):
 
 
 def traffic(data, server, turns_taken=100):
-    """What the client sends. A BEGIN is a statement, and a read outside one sends no COMMIT."""
+    """A BEGIN is a statement. A commit ends a transaction, or a statement that writes by itself."""
     script, counts = Script(data), Counter()
     turn = turns.ctxmode(script.history(1000), server.new_database())
     turn("Hello.", "Hi.")
-    listeners = {
-        name: partial(_count, counts, name) for name in ("before_cursor_execute", "commit")
-    }
+
+    def sent(connection, cursor, statement, *rest):
+        counts["statements"] += 1
+        counts["commits"] += statement.startswith("WITH")
+        counts["commits that do not wait for the disk"] += "synchronous_commit" in statement
+
+    listeners = {"before_cursor_execute": sent, "commit": lambda _: counts.update(["commits"])}
     for name, listener in listeners.items():
         event.listen(Engine, name, listener)
     for question, reply in islice(script.turns(), turns_taken):
         turn(question, reply)
     for name, listener in listeners.items():
         event.remove(Engine, name, listener)
-    return [counts[name] / turns_taken for name in listeners]
-
-
-def _count(counts, name, *arguments):
-    counts[name] += 1
+    return {name: count / turns_taken for name, count in counts.items()}
 
 
 def users(data, folder):
