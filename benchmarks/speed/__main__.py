@@ -102,14 +102,13 @@ def postgres(data, folder):
 
 
 def traffic(data, server, turns_taken=100):
-    """A BEGIN is a statement. A commit ends a transaction, or a statement that writes by itself."""
+    """What the client sends. A BEGIN is a statement, and a read outside one sends no COMMIT."""
     script, counts = Script(data), Counter()
     turn = turns.ctxmode(script.history(1000), server.new_database())
     turn("Hello.", "Hi.")
 
     def sent(connection, cursor, statement, *rest):
         counts["statements"] += 1
-        counts["commits"] += statement.startswith("WITH")
         counts["commits that do not wait for the disk"] += "synchronous_commit" in statement
 
     listeners = {"before_cursor_execute": sent, "commit": lambda _: counts.update(["commits"])}

@@ -1,17 +1,19 @@
 """A turn supposes that its session is as last seen, and fetches only what is new."""
 
+import asyncio
+import threading
 import time
 from collections import Counter
 
 import pytest
 from sqlalchemy import event
-from sqlalchemy.exc import DBAPIError
 
 from ctxmode import InputError, Store, StoreError
 from ctxmode.runtime.caches import cache_of
-from ctxmode.store import schema
+from ctxmode.store import backups, owners, schema
 from tests.store.tables import assert_whole
-from tests.store.talk import QUESTION, session_in, text_of, turn, turns, user
+from tests.store.talk import QUESTION, assistant, session_in, text_of, turn, turns, user
+from tests.store.test_outages import end_connections
 
 
 def under_way(store, **options):
@@ -31,9 +33,9 @@ def test_a_turn_on_postgresql_sends_few_statements(postgres_url):
     session.add(question)
     session.assemble()
     session.add(reply)
-    assert sent.keys() == {"WITH", "SELECT"}
+    assert sent.keys() == {"BEGIN", "WITH", "SELECT"}
     assert sent["WITH"] == 3
-    assert sent.total() <= 8
+    assert sent.total() <= 10
     assert session.messages() == turns(0, 4)
     assert session.past_prompt().messages[-1]["content"].endswith(question["content"])
     assert_whole(store)
@@ -65,18 +67,75 @@ def test_a_newer_format_is_not_written_to(store, other):
         session.add(turn(3))
 
 
-def test_a_write_whose_answer_is_lost_is_not_doubled(postgres_url):
-    store = Store(postgres_url)
-    session = under_way(store)
-
-    def lose(connection, *given):
-        connection.invalidate()
-        raise DBAPIError("", (), OSError("the connection was lost"), connection_invalidated=True)
-
-    event.listen(store._database._engine, "after_cursor_execute", lose, once=True)
-    with pytest.raises(StoreError, match="connection was lost"):
-        session.add(turn(3))
+def test_a_stale_row_and_a_dead_connection_together_go_unnoticed(server, postgres_url):
+    session = under_way(Store(postgres_url))
+    session.pin("seat", "window")
+    assert end_connections(server, postgres_url)
+    session.add(turn(3))
     assert session.messages() == turns(0, 4)
+
+
+def test_a_locked_table_is_waited_for_no_longer_than_the_timeout(server, postgres_url):
+    session = under_way(Store(postgres_url, timeout=0.2))
+    with server.connect(postgres_url) as connection, connection.transaction():
+        connection.execute("LOCK TABLE ctxmode_messages IN SHARE MODE")
+        with pytest.raises(StoreError, match="timeout"):
+            session.add(turn(3))
+    assert session.messages() == turns(0, 3)
+
+
+def test_a_row_from_before_a_restore_does_not_bring_back_what_that_removed(path, tmp_path):
+    session, second = under_way(Store(path)), session_in(Store(path))
+    backups.back_up(path, tmp_path / "backup")
+    second.add(user("The zeppelin landed."))
+    second.assemble()
+    backups.restore(path, tmp_path / "backup")
+    session.add(user("The submarine dived."))
+    shown = text_of(second.assemble())
+    assert "submarine" in shown and "zeppelin" not in shown
+
+
+async def test_words_said_again_after_a_cancelled_write_and_a_reply_are_kept(path):
+    committed, given_up = threading.Event(), threading.Event()
+
+    def hold(event):
+        if event.kind == "learned":
+            committed.set()
+            given_up.wait(5)
+
+    session, said = under_way(Store(path), on_event=hold), user("My order number is AB-1234.")
+    task = asyncio.create_task(session.aadd(said))
+    await asyncio.to_thread(committed.wait, 5)
+    task.cancel()
+    await asyncio.gather(task, return_exceptions=True)
+    given_up.set()
+    session_in(Store(path)).add(reply := assistant("Sorry, which order?"))
+    await session.aadd(said)
+    assert session.messages()[-3:] == [said, reply, said]
+
+
+def test_a_message_that_is_changed_after_it_was_added_is_sent_as_it_was_stored(store):
+    session = under_way(store)
+    session.assemble(QUESTION)
+    session.add(said := user("The zeppelin landed."))
+    said["content"] = "The submarine dived."
+    assert session.assemble().messages[-1]["content"].endswith("The zeppelin landed.")
+
+
+def test_a_fact_that_arrives_while_a_book_is_begun_is_applied_once(store, other, monkeypatch):
+    session_in(other, "first", user="ana").add(user("I live in Paris."))
+    writer, read = session_in(other, user="ana"), owners.read
+    writer.add(user("Hello."))
+
+    def racing(*given):
+        monkeypatch.undo()
+        writer.add(user("Forget where I live."))
+        return read(*given)
+
+    monkeypatch.setattr(owners, "read", racing)
+    reader = session_in(store, user="ana")
+    reader.facts()
+    assert [fact.kind for fact in reader.facts(history=True)] == ["attribute", "forget"]
 
 
 def test_a_conversation_from_a_worker_whose_clock_is_behind_is_read(store, other, monkeypatch):

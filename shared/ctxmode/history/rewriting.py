@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
-from sys import intern
 
 from sqlalchemy import Connection
 
@@ -58,7 +57,7 @@ class HeldLog:
         del cached.positions[kept:], cached.digests[kept:]
         for position, mark, role in log.outline(view.db, view.head.id, valid, view.head.length):
             cached.positions.append(position)
-            cached.digests.append(intern(role[0] + mark))
+            cached.digests.append(role[0] + mark)
         self.positions, self.marks = cached.positions, cached.digests
         self.base = bisect_left(self.positions, state.base)
         overlapped = {self._index(note) for note in state.overlapped} - {-1}
@@ -158,6 +157,7 @@ class Change:
             head = context.write(work, seen)
         except writing.MovedOnError:
             return None
+        writing.note_appended(context, head, batch)
         return head.epoch, head.length
 
 

@@ -5,7 +5,6 @@ Messages are compared by what they say, not by id. System messages take no part 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from sys import intern
 
 from ctxmode.history import aligning, retention
 from ctxmode.history.aligning import Plan
@@ -29,12 +28,9 @@ class ListSource:
 
 
 def signature(message: Message) -> str:
-    """What `sync` compares. A system message has none.
-
-    It is interned, as the log's are, so that two long lists are compared by address.
-    """
+    """What `sync` compares. A system message has none."""
     role = role_of(message)
-    return "" if role == "system" else intern(role[0] + digest(message))
+    return "" if role == "system" else role[0] + digest(message)
 
 
 def sync(

@@ -136,7 +136,8 @@ class HeldBook:
         self._latest: Order = ()
         self._waiting: list[Event] = []
         """Read, and not yet in the book."""
-        self._decided_in: set[str] = set()
+        self._sources: set[str] = set()
+        """The conversations that its facts come from."""
 
     def read(
         self,
@@ -154,11 +155,12 @@ class HeldBook:
             events, made = self.unread(db, head, scope, whose)
         # A decision that withdraws something changes an epoch, so all of those are read at first.
         self._withdrawals = self._withdrawals or Withdrawals(made)
-        self._decided_in.update(decision.fact.session for decision in made if decision.fact)
-        if events := [*self._waiting, *events]:
+        self._sources.update(decision.fact.session for decision in made if decision.fact)
+        if events := [*events, *self._waiting]:
             self._waiting = [event for event in events if event.order >= before]
             events = [event for event in events if event.order < before]
             fold(self.book, events, self._withdrawals)
+            self._sources.update(event.fact.session for event in events)
             self._latest = max((event.order for event in events), default=self._latest)
         self._counts = {"": head.facts} | {owner.name: owner.count for owner in whose}
         return self.book
@@ -175,12 +177,12 @@ class HeldBook:
         own = facts.of_session(db, head.id, 0, head.facts)
         first = own[0].order if own else _END
         self.read(db, SessionRow(""), scope, whose, first)
-        if self._latest >= first or head.name in self._decided_in:
+        if self._latest >= first or head.name in self._sources:
             return HeldBook()
         other = copy(self)
         other.book, other._epochs = self.book.copy(), _epochs(head, whose)
         other._waiting = [event for event in self._waiting if not _is_own(event, head)]
-        other._decided_in = set()
+        other._sources = set()
         return other
 
     def unread(

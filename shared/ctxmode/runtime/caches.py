@@ -1,13 +1,13 @@
 """What this process keeps in memory between turns, for each user or lone session.
 
-It is only ever filled from what was read, and is checked against the stored marks on every read,
+It is filled from what was read or committed, and is checked against the stored marks on every use,
 so the database stays the one truth and any process can serve any turn.
 """
 
 import os
 import threading
 import weakref
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +18,7 @@ from ctxmode.assembly.parts import PartBuilder
 from ctxmode.facts import FactBook
 from ctxmode.recall import Index, IndexRow, Sketches, encode, is_current
 from ctxmode.records import Entry, Summary
+from ctxmode.runtime.appended import Appended
 from ctxmode.runtime.books import HeldBook
 from ctxmode.store import Storage, log, session_rows
 from ctxmode.store.families import Family
@@ -128,15 +129,18 @@ class UserCache:
                 for held in (self._sessions, self._used, self._weights):
                     held.pop(key, None)
 
-    def index(self, db: Connection, marks: Marks) -> Index:
+    def index(self, db: Connection, marks: Marks, appended: Appended) -> Index:
         cached = self.session(marks.name, marks.whole)
         valid = cached.indexed.catch_up(db, marks)
         cached.index.truncate(valid)
-        cached.index.extend(self._index_rows(db, marks, valid))
+        rows = appended.terms(valid, marks) or log.terms(db, marks.id, valid, marks.length)
+        cached.index.extend(self._index_rows(db, marks, rows))
         return cached.index
 
-    def _index_rows(self, db: Connection, marks: Marks, start: int) -> Iterator[IndexRow]:
-        for *columns, audience in log.terms(db, marks.id, start, marks.length):
+    def _index_rows(
+        self, db: Connection, marks: Marks, rows: Iterable[Sequence[Any]]
+    ) -> Iterator[IndexRow]:
+        for *columns, audience in rows:
             if not marks.whole and audience not in ("", self._agent):
                 continue
             row = IndexRow(*columns)
@@ -171,8 +175,8 @@ class StoreCache:
         self.resting: dict[Hashable, float] = {}
         """Until when a job whose model timed out is not tried, by the monotonic clock."""
         self.answers, self.prompts, self.tails = SharedMemo(), SharedMemo(), SharedMemo()
-        self.heads = SharedMemo()
-        """By name, a session's row as this process last wrote it."""
+        self.heads, self.appended = SharedMemo(), SharedMemo()
+        """By name, a session's row and its last lines, as this process wrote them."""
         self.derived = SharedMemo(4096)
         """The sessions, by user and name, that need nothing derived again."""
         self.added = SharedMemo()
@@ -193,7 +197,7 @@ class StoreCache:
         """After a deletion, so that this process does not keep the text either."""
         with self._lock:
             self._held.clear()
-        self.heads = SharedMemo()
+        self.heads, self.appended = SharedMemo(), SharedMemo()
         self.answers, self.prompts, self.tails = SharedMemo(), SharedMemo(), SharedMemo()
 
 

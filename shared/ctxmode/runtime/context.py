@@ -20,6 +20,7 @@ from ctxmode.assembly.report import Note
 from ctxmode.errors import CtxModeError, InputError, StoreError
 from ctxmode.messages import now
 from ctxmode.policy import Policy, policy_key, settings_of
+from ctxmode.runtime.appended import Appended
 from ctxmode.runtime.books import Scope
 from ctxmode.runtime.caches import SharedMemo, cache_of
 from ctxmode.runtime.events import Event, Kind, OnEvent, emit
@@ -203,7 +204,8 @@ class SessionContext:
         held = store_cache.take(key, scope.agent)
         with held.lock:
             try:
-                yield ReadView(self.store._reader, self.head(), scope, self.policy, held)
+                appended = store_cache.appended.get(self.id) or Appended()
+                yield ReadView(self.store._reader, self.head(), scope, self.policy, held, appended)
             except BaseException as error:
                 # Anything but a refusal of ours may have struck half way through an update.
                 if isinstance(error, StoreError) or not isinstance(error, CtxModeError):

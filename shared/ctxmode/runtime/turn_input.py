@@ -25,6 +25,7 @@ from ctxmode.runtime.calibration import learned_ceiling
 from ctxmode.runtime.context import SessionContext
 from ctxmode.runtime.view import ReadView
 from ctxmode.store import log
+from ctxmode.store.session_rows import marks_of
 from ctxmode.text.dates import local
 from ctxmode.tokens import MESSAGE_OVERHEAD
 
@@ -161,7 +162,9 @@ def _window(context: SessionContext, view: ReadView, frame: Frame) -> tuple[list
     key = (head.epoch, task, frame, context.counter)
     newest_first: Iterable[Entry]
     if cached.window_key == key and 0 <= head.length - cached.window_end <= _CATCH_UP:
-        new = log.forward(view.db, head.id, cached.window_end, head.length, context.pricing, task)
+        start, pricing = cached.window_end, context.pricing
+        own = view.appended.entries(start, marks_of(head), task, pricing)
+        new = own or log.forward(view.db, head.id, start, head.length, pricing, task)
         newest_first = reversed([*cached.window, *new])
     else:
         start = max(frame.start, frame.folded)

@@ -12,6 +12,7 @@ from ctxmode.messages import Message, blocks_of, moment, now
 from ctxmode.policy import Policy
 from ctxmode.recall import Index
 from ctxmode.records import Entry, Fact, Summary
+from ctxmode.runtime.appended import Appended
 from ctxmode.runtime.books import Scope, Withdrawals, fold
 from ctxmode.runtime.caches import SessionCache, UserCache
 from ctxmode.store import decisions, facts, log, owners, session_rows, summaries
@@ -29,6 +30,7 @@ class ReadView:
     scope: Scope
     policy: Policy
     user_cache: UserCache
+    appended: Appended
 
     @property
     def cached(self) -> SessionCache:
@@ -102,7 +104,7 @@ class ReadView:
         return Withdrawals(decisions.of_owner(self.db, owner.name, 0, owner.count))
 
     def index_of(self, marks: Marks) -> Index:
-        return self.user_cache.index(self.db, marks)
+        return self.user_cache.index(self.db, marks, self.appended)
 
     @cached_property
     def indexes(self) -> list[Index]:

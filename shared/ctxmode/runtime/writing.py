@@ -15,6 +15,7 @@ from ctxmode.messages import (
 )
 from ctxmode.records import Entry
 from ctxmode.runtime import deleted, sketching
+from ctxmode.runtime.appended import Appended
 from ctxmode.runtime.caches import cache_of
 from ctxmode.runtime.context import SessionContext
 from ctxmode.runtime.preparing import (
@@ -61,6 +62,8 @@ def add(context: SessionContext, messages: Sequence[Message]) -> None:
     tail = guess or tail_of(context, seen)
     batch = batch_of(context, [new_line(context, message) for message in messages], {}, tail)
     undisturbed = False
+    if (last := cache.added.get(context.id)) and last[0].done():
+        seen = None  # Only the locked row can tell a second try from the same words said again.
 
     def work(db: Connection, head: SessionRow) -> None:
         nonlocal undisturbed
@@ -73,10 +76,11 @@ def add(context: SessionContext, messages: Sequence[Message]) -> None:
         undisturbed = as_left and tail.marks[1:] == marks_of(head)[1:]
         append(context, db, head, batch)
         if (signal := given_up.get()) is not None:
-            cache.added[head.id] = signal, _outcome(head, batch)
+            cache.added[context.id] = signal, _outcome(head, batch)
 
     try:
         head = context.write(work, seen)
+        note_appended(context, head, batch)
         texts = [entry.message.get("content") or "" for entry in batch.earlier]
         small = all(isinstance(text, str) and len(text) <= _KEPT_CHARS for text in texts)
         kept = [_detached(entry, tail.marks[1]) for entry in batch.earlier] if small else []
@@ -89,6 +93,12 @@ def add(context: SessionContext, messages: Sequence[Message]) -> None:
     context.prompted_at = None
 
 
+def note_appended(context: SessionContext, head: SessionRow, batch: Batch) -> None:
+    """Once they are committed, so that the next prompt need not read them back."""
+    held = cache_of(context.store).appended
+    held[head.name] = (held.get(head.name) or Appended()).followed_by(head, batch.lines)
+
+
 def _detached(entry: Entry, first_new: int) -> Entry:
     """The caller may go on to change a message that it has added."""
     return entry if entry.position < first_new else replace(entry, message=dict(entry.message))
@@ -96,15 +106,15 @@ def _detached(entry: Entry, first_new: int) -> Entry:
 
 def _is_second_try(context: SessionContext, head: SessionRow, batch: Batch) -> bool:
     """A caller can give up in the moment between the commit and hearing of it."""
-    signal, outcome = cache_of(context.store).added.get(head.id) or (None, None)
+    signal, outcome = cache_of(context.store).added.get(head.name) or (None, None)
     if signal is None or not signal.done() or outcome != _outcome(head, batch):
         return False
-    cache_of(context.store).added[head.id] = given_up.get(), outcome
+    cache_of(context.store).added[head.name] = given_up.get(), outcome
     return True
 
 
 def _outcome(head: SessionRow, batch: Batch) -> int:
-    return hash((head.epoch, head.length, *(line.digest for line in batch.lines)))
+    return hash((head.id, head.epoch, head.length, *(line.digest for line in batch.lines)))
 
 
 def append(context: SessionContext, db: Connection, head: SessionRow, batch: Batch) -> None:

@@ -114,7 +114,8 @@ def _tables(db: sqlite3.Connection) -> set[str]:
 def _renew_marks(copy: sqlite3.Connection, db: sqlite3.Connection) -> None:
     """So that a process which has the store open trusts nothing that it remembers of it."""
     copy.create_function("new_mark", 0, new_mark)
-    copy.execute(f"UPDATE {sessions.name} SET epoch = new_mark(), facts_epoch = new_mark()")
+    marks = "epoch = new_mark(), facts_epoch = new_mark(), version = ?"
+    copy.execute(f"UPDATE {sessions.name} SET {marks}", [time.time_ns()])
     copy.execute(f"UPDATE {owners.name} SET epoch = new_mark()")
     if "sqlite_sequence" in _tables(db):
         for name, last in db.execute("SELECT name, seq FROM sqlite_sequence").fetchall():

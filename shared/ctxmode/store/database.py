@@ -83,12 +83,18 @@ class Database(ABC):
 
         `last_check` may raise to call it off. Without `synced`, it need not wait for the disk.
         """
-        with self.transaction(write=True) as connection:
-            if not guard.statement.write(connection, guard.row):
-                return False
-            for statement, row in writes:
-                statement.write(connection, row)
+        with self.transaction(write=True) as db:
+            written = self._write_all(db, guard, writes, synced)
             last_check()
+        return written
+
+    def _write_all(
+        self, db: Connection, guard: Write, writes: Sequence[Write], synced: bool
+    ) -> bool:
+        if not guard.statement.write(db, guard.row):
+            return False
+        for statement, row in writes:
+            statement.write(db, row)
         return True
 
     @contextmanager

@@ -80,27 +80,17 @@ class PostgreSQL(Database):
         with self._explained(), self._engine.connect() as connection:
             return self._first(connection, lambda: connection.execute(statement, given)).freeze()()
 
-    def write_if(
-        self, guard: Write, writes: Sequence[Write], last_check: Callable[[], None], synced: bool
+    def _write_all(
+        self, db: Connection, guard: Write, writes: Sequence[Write], synced: bool
     ) -> bool:
-        """In one statement, which is a transaction by itself."""
+        """In one statement."""
         clauses = [one.statement.clause(one.row, n) for n, one in enumerate([guard, *writes])]
         first, *others = (sql for sql, _ in clauses)
         rest = "".join(f", write_{number} AS ({sql})" for number, sql in enumerate(others))
         result = "1" if synced else "set_config('synchronous_commit', 'off', true)"
         sql = f"WITH guard AS ({first} RETURNING 1){rest} SELECT {result} FROM guard"
         given = {name: value for _, values in clauses for name, value in values.items()}
-        with self._explained(), self._engine.connect() as connection:
-            last_check()
-            try:
-                return bool(connection.exec_driver_sql(sql, given).all())
-            except DBAPIError as error:
-                # If the guard still holds, the connection died before anything was written.
-                if error.connection_invalidated:
-                    connection.rollback()
-                    if connection.exec_driver_sql(sql, given).all():
-                        return True
-                raise
+        return bool(db.exec_driver_sql(sql, given).all())
 
     @contextmanager
     def _begun(self, write: bool) -> Iterator[Connection]:

@@ -144,15 +144,9 @@ _NAMED = _HEADS.where(_c.name == bindparam("name"))
 _READ = Prepared(_NAMED)
 _LOCK = Prepared(_NAMED.with_for_update(of=sessions))
 _SAVE = Prepared(sessions.update().where(_c.id == bindparam("key")), [*_WRITTEN, "state"])
-_seen = sessions.alias().c
-_UNCHANGED = select(_seen.id).where(
-    _seen.id == bindparam("key"),
-    _seen.version == bindparam("seen"),
-    bindparam("format") == _VERSION,
-)
 _SAVE_UNCHANGED = Prepared(
     sessions.update().where(
-        _c.id == _UNCHANGED.with_for_update(skip_locked=True).scalar_subquery()
+        _c.id == bindparam("key"), _c.version == bindparam("seen"), bindparam("format") == _VERSION
     ),
     [*_WRITTEN, "state"],
 )
@@ -224,7 +218,7 @@ def save_if_unchanged(
     last_check: Callable[[], None],
     synced: bool,
 ) -> bool:
-    """With other rows, unless the session has been written since it was read, or is locked."""
+    """With other rows, unless the session has been written since it was read."""
     seen = {"key": head.id, "seen": head.version, "format": FORMAT_VERSION}
     guard = Write(_SAVE_UNCHANGED, seen | _columns(head))
     return database.write_if(guard, writes, last_check, synced)
