@@ -134,7 +134,7 @@ def many_rules(data, folder):
         ]
         Session(policy=POLICY, store=path, user=f"{size}").add(said)
         found[size] = median(
-            processes.apart(first_turns, data, path, f"{size}", 1)[0] for _ in range(3)
+            processes.apart(first_turns, data, path, f"{size}", 1)[0] for _ in range(7)
         )
     row("a first turn in a new process with 1,000 rules, against 100", found[1000], found[100])
 

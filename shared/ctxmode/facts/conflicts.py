@@ -24,17 +24,20 @@ def restated(old: Gist, new: Gist) -> Relation:
     opposed = old.negative != new.negative
     if opposed and old.words and old.words == new.words:
         return Relation.REPLACES
-    if old.subjects & new.subjects:
+    if not old.subjects.isdisjoint(new.subjects):
         # "Don't call me Sam" sets no name, but "no more than 50 words" does set a length.
         sets = old.settings <= {"length", "budget"} or not (old.negative or new.negative)
         same = sets and old.settings and old.settings <= new.settings and old.rest == new.rest
         return Relation.REPLACES if same else Relation.RIVAL
-    shared, fewest = len(old.words & new.words), min(len(old.words), len(new.words))
-    if opposed and 3 * shared >= 2 * fewest > 0 and 4 * shared >= len(old.words | new.words):
-        return Relation.RIVAL
+    if opposed:
+        shared, fewest = len(old.words & new.words), min(len(old.words), len(new.words))
+        if 3 * shared >= 2 * fewest > 0 and 4 * shared >= len(old.words | new.words):
+            return Relation.RIVAL
     # "Postgres 15", then "Postgres 16".
-    differing = old.words ^ new.words
-    if shared and differing and all(word[0].isdigit() for word in differing):
+    for word in (differing := old.words ^ new.words):
+        if not word[0].isdigit():
+            return Relation.UNRELATED
+    if differing and not old.words.isdisjoint(new.words):
         return Relation.RIVAL
     return Relation.UNRELATED
 

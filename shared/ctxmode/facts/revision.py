@@ -3,7 +3,6 @@
 It reads only what is stored in each fact, so loading a book needs neither grammar nor model.
 """
 
-import heapq
 from dataclasses import replace
 
 from ctxmode.facts.conflicts import Relation, lifted, restated, those
@@ -135,9 +134,7 @@ def _meets(new: Fact, old: Fact) -> bool:
 def _candidates(register: Register, gist: Gist, fact: Fact) -> list[int]:
     labels = [("gist", word) for word in sorted(gist.words)]
     found = register.shelves.matches(labels, len(register.current), 2 * CANDIDATES)
-    numbers = set(
-        found if len(found) <= CANDIDATES else heapq.nlargest(CANDIDATES, found, found.__getitem__)
-    )
+    numbers = set(sorted(found, key=found.__getitem__, reverse=True)[:CANDIDATES])
     for subject in gist.subjects:
         numbers.update(register.shelves.newest(("subject", subject), CANDIDATES))
     return sorted(number for number in numbers if _meets(fact, register.facts[number]))
@@ -147,13 +144,14 @@ def _restate(register: Register, number: int, gist: Gist) -> None:
     facts, fact = register.facts, register.facts[number]
     strength = fact.strength
     for old in _candidates(register, gist, fact):
+        if (relation := restated(register.gist(old), gist)) is Relation.UNRELATED:
+            continue
         before = facts[old]
-        relation = restated(register.gist(old), gist)
         together = fact.position is not None and (before.session, before.position) == (
             fact.session,
             fact.position,
         )
-        if relation is Relation.UNRELATED or together or before.kind == "attribute":
+        if together or before.kind == "attribute":
             continue
         # A passing remark does not undo an explicit rule, and one request does not undo a habit.
         firm = strength_of(fact) >= FIRM or before.kind != "rule"
