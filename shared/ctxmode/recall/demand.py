@@ -38,6 +38,8 @@ _ANSWERED, _MOSTLY, _NEARLY_ALL = 0.25, 0.65, 0.85
 """Shares of the question's keywords."""
 _FAINT, _PLAIN, _RARE, _SURE = 0.3, 0.6, 0.75, 1.1
 """About what one common word scores, one that is less so, one rare word, and two."""
+_BY_CHANCE, _BEYOND_CHANCE = 0.3, 1.4
+"""A share of the keywords, and the score that makes even less than that a match."""
 _SHORT_TOKENS = 150
 _KEYWORDS = 8
 _AT_HAND = 4
@@ -184,6 +186,11 @@ class _Past:
         alike = 2 * (self.alike[old].max() - 2 * _CHANCE_CONTRAST)
         if held < min(_RARE, _MOSTLY * self.asked * self.generosity) and alike < _PLAIN:
             return 0
+        # In Chinese, a few characters out of a question's many add up to a rare word by chance.
+        if weighed.literal[old].max() < _BY_CHANCE * self.asked and alike < _PLAIN:
+            own = weighed.own[old].max()
+            if own < _BEYOND_CHANCE:
+                return _FEW_TOKENS if own >= _RARE else 0
         best = max(held, weighed.literal[old].max() / 1.5 * self.generosity, alike)
         tokens = _GENERAL_TOKENS * best**3 * (_GATHERING if self.question.gathers else 1)
         return int(min(max(tokens, _FEWEST_TOKENS), MOST_TOKENS))

@@ -112,3 +112,10 @@ def test_a_follow_up_that_fits_many_old_turns_alike_keeps_the_recent_turns():
     asked = [said(f"Does hotel {number} serve breakfast?") for number in range(12)]
     assert Log(buried(*asked)).rank("Is breakfast served?").claim == Claim.SPARE_ROOM
     assert Log(buried(asked[0])).rank("Is breakfast served?").claim > Claim.SPARE_ROOM
+
+
+def test_a_chinese_question_that_shares_only_some_characters_takes_no_room():
+    told = ["我今天去了蓝色港湾。", "明天有空吗？", "天坛的景色不错。", "今天天气很好。"]
+    log = Log(buried(*map(said, told)))
+    assert log.rank("下午的天空为什么看起来是蓝颜色的？").claim == Claim.SPARE_ROOM
+    assert log.rank("蓝色港湾在哪里？").claim > Claim.SPARE_ROOM
