@@ -1,6 +1,6 @@
 """Trains the sentence model, or scores it on writers and voices that it has not seen.
 
-python training/train.py            writes facts/model/sentences.npz
+python training/train.py            writes sentences.npz and accounts.npz in facts/model
 python training/train.py --head     also writes head.npz, for the multilingual embedder
 python training/train.py --scores   writes training/scores.md
 """
@@ -64,7 +64,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--head", action="store_true")
     parser.add_argument("--scores", action="store_true")
-    options, every = parser.parse_args(), messages()
+    options, every = parser.parse_args(), without_accounts(messages())
     if options.scores:
         title = (
             "Written by `train.py --scores`. README.md explains the columns, which are in percent."
@@ -72,9 +72,10 @@ def main():
         (HERE / "scores.md").write_text(f"{title}\n\n{scores(every)}\n")
         return
     np.savez_compressed(MODEL / "sentences.npz", **fitting.fit(every))
+    np.savez_compressed(MODEL / "accounts.npz", **fitting.fit(messages()))
     if options.head:
         foreign = [message for message in every if message.writer == "other-languages"]
-        sentences = sentences_of(without_accounts(every) + foreign * FOREIGN_REPEATS)
+        sentences = sentences_of(every + foreign * FOREIGN_REPEATS)
         vectors = LocalEmbedder(HEAD_MODEL)([sentence.text for sentence in sentences])
         np.savez_compressed(MODEL / "head.npz", **fitting.fit_head(sentences, vectors))
 

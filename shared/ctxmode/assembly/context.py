@@ -32,6 +32,7 @@ from ctxmode.assembly.summaries import Digest, summaries_for
 from ctxmode.assembly.turns import Turn
 from ctxmode.messages import text_of
 from ctxmode.recall import Claim, Ranking
+from ctxmode.recall.stance import Stance
 from ctxmode.records import Fact
 
 _LOOP_SLACK = 0.2
@@ -109,7 +110,9 @@ class Planner:
         yielding = max(usual.section.tokens - firm.section.tokens, 0)
         outline = self._outline(space, slack, usual, yielding)
         ranking = outline.ranking
-        if yielding and ranking.claim and min(ranking.tokens, ranking.offered) > outline.for_recall:
+        # A request is what the user's remarks and values are kept for.
+        asks = ranking.claim and ranking.stance >= Stance.QUESTION
+        if yielding and asks and min(ranking.tokens, ranking.offered) > outline.for_recall:
             outline = self._outline(space, slack, firm, 0)
         return self._filled(outline)
 
@@ -200,7 +203,7 @@ class Planner:
         if pointed_at:
             return replace(ranking, claim=Claim.SPARE_ROOM)
         # A small prompt has no room to spare, and little to lose from the cache.
-        small = ranking.tokens >= _MUCH_OF_A_PROMPT * self._room and ranking.is_asked_for
+        small = ranking.tokens >= _MUCH_OF_A_PROMPT * self._room and ranking.stance > Stance.CHAT
         return replace(ranking, claim=Claim.HISTORY) if small and not ranking.claim else ranking
 
     def _for_recall(self, ranking: Ranking, free: int, spare: int) -> int:

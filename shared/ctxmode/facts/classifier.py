@@ -20,6 +20,9 @@ SLOTS = (
 )  # fmt: skip
 WIDTH = 3
 """How many words the convolution sees at once."""
+REMARK_CHARS = 240
+"""A longer message is judged by weights that were also fitted to long accounts of how things stand.
+They take far fewer of its sentences for instructions, but are less sure of a short instruction."""
 _HEAD_SHARE = 0.75
 _KNOWN_CELLS = 2048
 """Each takes 7 KB."""
@@ -133,8 +136,8 @@ class Model:
 
 
 @cache
-def _model() -> Model:
-    return Model(arrays("sentences"))
+def _model(name: str) -> Model:
+    return Model(arrays(name))
 
 
 @cache
@@ -159,7 +162,8 @@ def _remembered(sentences: tuple[str, ...]) -> list[Classified]:
 
 def _classified(sentences: Sequence[str], vectors: Mapping[str, Array]) -> list[Classified]:
     words = [lexicon().split(sentence) for sentence in sentences]
-    logits = _model().logits(words)
+    long = sum(map(len, sentences)) > REMARK_CHARS
+    logits = _model("accounts" if long else "sentences").logits(words)
     for number, sentence in enumerate(sentences):
         if sentence in vectors:
             headed = vectors[sentence] @ _head()["weights"] + _head()["bias"]

@@ -7,7 +7,7 @@ from ctxmode.facts.grammar import read
 from ctxmode.text.sentences import sentences
 
 _QUESTION_CHARS = 400
-_LIKELY = 0.3
+_LIKELY = 0.4
 
 
 @lru_cache(maxsize=64)

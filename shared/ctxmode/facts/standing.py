@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ctxmode.facts.classifier import classify
+from ctxmode.facts.classifier import REMARK_CHARS, classify
 from ctxmode.facts.grammar import SENTENCE_CHARS, read
 from ctxmode.facts.lexicon import Array
 from ctxmode.facts.verdicts import RULE_STRENGTH, Setting, Verdict, instructing, is_idle, verdict_on
@@ -19,8 +19,6 @@ _HEAD_SENTENCES, _TAIL_SENTENCES = 60, 20
 _LONG_CHARS, _DOCUMENT_CHARS = 500, 2000
 """In a document, only a clear rule counts away from its two ends."""
 _END_SENTENCES = 3
-_REMARK_CHARS = 240
-"""In a message this short, the sentence beside an instruction is often part of it."""
 _PHRASE_CHARS = 120
 _RELATED, _LOCAL, _JOB = 0.1, 0.4, 0.6
 _BULLET = re.compile(r"[-*•·] |\(?\d{1,2}(?:[.)] |[、）]|\.(?!\d))|[一二三四五六七八九十]、")
@@ -92,7 +90,7 @@ class Statements:
         ]
         wishes = sum(instructing(f.odds) + f.odds.attribute >= _JOB for f in self._found)
         document = self._length > _LONG_CHARS and (2 * wishes <= len(jobs) or len(jobs) < 3)
-        told = sum(parse.has("declares") for parse in self._parses if self._length > _REMARK_CHARS)
+        told = sum(parse.has("declares") for parse in self._parses if self._length > REMARK_CHARS)
         account = not local and told >= max(2, len(jobs) / 2)
         around = around._replace(document=document, account=account, local=local)
         settings = [
@@ -192,9 +190,10 @@ class Statements:
     def _belongs(self, index: int, lasting: bool) -> bool:
         """Whether a sentence that is nothing by itself may be part of the instruction beside it."""
         odds = self._found[index].odds
-        # A number may be a value that changes later, and would then live on inside the rule.
+        # In a short message it often is. But a number may be a value that changes later, and
+        # would then live on inside the rule.
         return (
-            self._length <= _REMARK_CHARS
+            self._length <= REMARK_CHARS
             and instructing(odds) + odds.fiction >= _RELATED
             and odds.once + odds.others < _JOB
             and odds.attribute < _RELATED

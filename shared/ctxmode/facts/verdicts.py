@@ -19,7 +19,7 @@ _CROSS, _CROSS_EMBEDDED = 0.5, 0.42
 _CLEAR = 0.7
 _EVERYWHERE = 0.35
 _SAFETY = 0.55
-_RULE, _UNWORDED_RULE = 0.7, 0.8
+_RULE = 0.7
 _ATTRIBUTE = 0.22
 _LIFT = 0.45
 _REMARK = 0.6
@@ -194,8 +194,7 @@ def _statement(found: Classified, parse: Parse, setting: Setting) -> Verdict | N
     worded = setting.local or parse.has("this_work", "every_time", "directs")
     if setting.account and odds.limit + odds.taste < _CROSS and _only_tells(parse):
         return None
-    sure = odds.lasting + odds.conversation >= (_RULE if worded else _UNWORDED_RULE)
-    if sure and (worded or not parse.has("narrates")):
+    if odds.lasting + odds.conversation >= _RULE and (worded or not parse.has("narrates")):
         # When room is short, a rule that says how long it holds comes before an errand's terms.
         return Verdict("rule", "conversation", RULE_STRENGTH - (not worded))
     if odds.limit + odds.taste >= _CROSS and not setting.local:

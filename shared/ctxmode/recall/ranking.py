@@ -36,8 +36,8 @@ class Ranking:
     """About how many tokens the candidates take."""
 
     @property
-    def is_asked_for(self) -> bool:
-        return self.question is not None and self.question.stance > Stance.CHAT
+    def stance(self) -> Stance:
+        return self.question.stance if self.question else Stance.CHAT
 
 
 def rank(
