@@ -8,9 +8,9 @@ class Signals:
     """Zero turns a signal off.
 
     The first six scale a keyword. The others add up to the logarithm of the odds that a message is
-    wanted; a match counts as its share of the best. They started from a fit to LoCoMo,
-    LongMemEval, CrossWOZ and PrefEval, of the kind that benchmarks/recall_signals.py
-    cross-validates. `meaning` and `intent` were not fitted.
+    wanted; a match counts as its share of the best. They are near the fit that
+    benchmarks/recall_signals.py makes to LoCoMo, LongMemEval, CrossWOZ, PrefEval and the cases in
+    benchmarks/written, and were adjusted on whole prompts. `intent` was not fitted.
     """
 
     character: float = 0.4
