@@ -120,7 +120,10 @@ class FactSelector:
     def _for_head(self, most: int) -> Anchors:
         firm = [fact for fact in self._old if not _is_soft(fact)]
         soft = [fact for fact in self._old if _is_soft(fact)]
-        packed = self._pack("rules", [*firm, *soft[:_TASTES], *self._values, *soft[_TASTES:]], most)
+        return self._head_of([*firm, *soft[:_TASTES], *self._values, *soft[_TASTES:]], most)
+
+    def _head_of(self, facts: Iterable[Fact], most: int) -> Anchors:
+        packed = self._pack("rules", facts, most)
         return Anchors(packed.section, packed.facts, packed.left_out, self._elsewhere)
 
     @cached_property
@@ -134,13 +137,8 @@ class FactSelector:
 
     def firm(self, most: int) -> Anchors:
         """The head without its values and passing remarks, whose room a question may need."""
-
-        def make() -> Anchors:
-            held = (fact for fact in self._old if not _is_soft(fact) or fact.strength >= _LIMIT)
-            packed = self._pack("rules", held, most)
-            return Anchors(packed.section, packed.facts, packed.left_out, self._elsewhere)
-
-        return self.builder.remember(("firm", self._key, most), make)
+        held = (fact for fact in self._old if not _is_soft(fact) or fact.strength >= _LIMIT)
+        return self.builder.remember(("firm", self._key, most), lambda: self._head_of(held, most))
 
     def fresh(self, candidates: Iterable[Fact], visible: Collection[int], most: int) -> Anchors:
         unseen = (fact for fact in candidates if not self.stated_in(fact, visible))

@@ -147,7 +147,9 @@ class Planner:
 
     def _filled(self, outline: _Outline) -> Context:
         selector, conversation, builder = self._selector, self._conversation, self._builder
-        rules, today, brought, extras, notes, candidates, held, facts, digest = outline[:9]
+        rules, today, brought = outline.rules, outline.today, outline.brought
+        extras, notes, digest = outline.extras, outline.notes, outline.digest
+        candidates, held, facts = outline.candidates, outline.held, outline.facts
         history, ranking, room = self._history, outline.ranking, outline.for_recall
         free, spare, recalled = outline.free, outline.spare, NO_EXCERPTS
         if room and conversation.recall:

@@ -26,6 +26,11 @@ def load(language: str, subject: str) -> dict[str, Any]:
     return merged
 
 
+def possible_in(text: str) -> tuple[str, ...]:
+    """The languages whose patterns are worth trying on a text."""
+    return LANGUAGES[:1] if text.isascii() else LANGUAGES
+
+
 def detect(text: str) -> str:
     """`zh` where Chinese outweighs the other words, otherwise `en`."""
     if text.isascii():

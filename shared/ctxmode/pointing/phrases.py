@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cache
 
-from ctxmode.languages import LANGUAGES, load
+from ctxmode.languages import LANGUAGES, load, possible_in
 from ctxmode.text.caseless import finder
 from ctxmode.text.numbers import chinese_number
 from ctxmode.text.terms import terms
@@ -18,12 +18,12 @@ def pattern(language: str, name: str) -> re.Pattern[str]:
 
 
 def matches(name: str, text: str) -> Iterator[re.Match[str]]:
-    for language in ("en",) if text.isascii() else LANGUAGES:
+    for language in possible_in(text):
         yield from pattern(language, name).finditer(text)
 
 
 def finds(name: str, text: str) -> bool:
-    return any(_finder(one, name)(text) for one in (("en",) if text.isascii() else LANGUAGES))
+    return any(_finder(one, name)(text) for one in possible_in(text))
 
 
 @cache

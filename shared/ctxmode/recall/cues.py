@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from functools import cache
 
-from ctxmode.languages import LANGUAGES, load
+from ctxmode.languages import LANGUAGES, load, possible_in
 from ctxmode.recall.keywords import code, has_digit
 from ctxmode.text.terms import terms
 
@@ -13,18 +13,17 @@ TIME, FIGURE, NAMING, PERSONAL = 1, 2, 4, 8
 
 
 @cache
-def _pattern(name: str, ascii_only: bool) -> re.Pattern[str]:
-    languages = LANGUAGES[:1] if ascii_only else LANGUAGES
+def _pattern(name: str, languages: tuple[str, ...]) -> re.Pattern[str]:
     return re.compile("|".join(load(one, "recall")["patterns"][name] for one in languages))
 
 
 def cue(name: str, text: str) -> re.Match[str] | None:
     """The first match of the pattern of that name, in any language."""
-    return _pattern(name, text.isascii()).search(text)
+    return _pattern(name, possible_in(text)).search(text)
 
 
 def without(name: str, text: str) -> str:
-    return _pattern(name, text.isascii()).sub(" ", text)
+    return _pattern(name, possible_in(text)).sub(" ", text)
 
 
 def has_cue(name: str, text: str) -> bool:

@@ -167,7 +167,7 @@ def _encoded(record: Record, tail: Tail) -> tuple[dict[str, Any], Tail]:
             steps.append([item.kind, item.data, len(item.texts)])
             outside.append(item.texts)
             following = end
-        elif following < end and (before[following] is item or before[following] == item):
+        elif following < end and before[following] == item:
             steps[-1][1] = following = following + 1
         elif (place := places.get(item)) is not None:
             steps.append([place, following := place + 1])

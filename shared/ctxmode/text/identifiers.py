@@ -6,7 +6,7 @@ from functools import cache
 from types import MappingProxyType
 from typing import NamedTuple
 
-from ctxmode.languages import LANGUAGES, load
+from ctxmode.languages import LANGUAGES, load, possible_in
 
 
 class Identifier(NamedTuple):
@@ -93,7 +93,7 @@ def codes(text: str, patterns: Mapping[str, str] = MappingProxyType({})) -> list
 
 def _built_in(text: str, clue: int) -> Iterator[Identifier]:
     first = text.rfind(" ", 0, max(clue - _BEFORE_A_CLUE, 0)) + 1
-    for match in _scanner(LANGUAGES[:1] if text.isascii() else LANGUAGES).finditer(text, first):
+    for match in _scanner(possible_in(text)).finditer(text, first):
         kind, value, start = match.lastgroup, match[0], match.start()
         if kind == "url":
             value = value.rstrip(".,;:!?]" if "(" in value else ".,;:!?])")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Literal, NamedTuple
 
-from ctxmode.languages import LANGUAGES, load
+from ctxmode.languages import LANGUAGES, load, possible_in
 from ctxmode.text.caseless import finder
 
 Voice = Literal["own", "fiction", "quoted", "pasted", "host", "reasoning", "unread"]
@@ -60,7 +60,7 @@ def phrase(name: str, shape: str = "{}", languages: tuple[str, ...] = LANGUAGES)
 
 
 def has_phrase(name: str, text: str) -> bool:
-    return _finder(name, LANGUAGES[:1] if text.isascii() else LANGUAGES)(text)
+    return _finder(name, possible_in(text))(text)
 
 
 @cache

@@ -87,7 +87,7 @@ def test_a_users_message_with_code_comes_back_whole():
     code = "\n\n".join(f"def step_{n}(row):\n    return row.get('field_{n}', 0)" for n in range(16))
     told = f"My importer loses the invoice totals.\n\n```python\n{code}\n```\n\nIt runs at night."
     session = holding(buried(said(told), said("Try floats.", "assistant")), policy=RETRIEVE)
-    text = shown(session.assemble("What was wrong with my importer?"))
+    text = excerpts_of(session.assemble("What was wrong with my importer?"))
     assert all(line in text for line in told.splitlines())
 
 
